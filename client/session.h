@@ -1,0 +1,118 @@
+/* A rank's side of a job, as the public API and the MPI layer use it.
+ *
+ * All of it is thread-safe. Arguments are not checked here. A function that fails leaves its
+ * message in lg_last_error(); once the job has failed, that is -ECONNABORTED. */
+#pragma once
+
+#include "core/error.h"
+#include "core/request.h"
+#include "core/settings.h"
+
+/* The low bits of a context select one of a communicator's separate message spaces. */
+enum lg_channel {
+    LG_CHANNEL_USER,
+    LG_CHANNEL_COLLECTIVE,
+    LG_CHANNEL_WINDOW,
+    LG_CHANNELS = 4
+};
+
+/* An ordered group of ranks. Its owner fills it in and keeps it while operations use it. */
+struct lg_comm {
+    struct lugger *job;
+    uint64_t context; /* The same on all members, never reused, and a multiple of LG_CHANNELS. */
+    int32_t rank, size;
+    const uint32_t *members; /* Their ranks in the job, or NULL if those are the same. */
+};
+
+static inline uint32_t lg_comm_member(const struct lg_comm *comm, int32_t rank)
+{
+    return comm->members ? comm->members[rank] : (uint32_t)rank;
+}
+
+struct lg_error *lg_last_error(void); /* This thread's. */
+
+/* Start and end (start.c). */
+
+struct lg_start {
+    int32_t rank, size;
+    lugger_allgather_fn allgather;
+    void *arg;
+    /* A reason why this rank cannot take part, or NULL. Then no rank starts. */
+    const struct lg_error *veto;
+};
+
+/* Succeeds on all ranks or on none, and then all have the same message. Afterwards `settings`
+ * holds rank 0's values of those that ranks must agree on, `native` among them. */
+int lg_session_start(const struct lg_start *start, struct lg_settings *settings,
+                     struct lugger **job);
+int lg_session_end(struct lugger *job); /* Frees `job` whatever it returns. */
+
+struct lg_comm *lg_session_world(struct lugger *job); /* Has context 0. */
+struct lg_heap *lg_session_heap(struct lugger *job);
+struct lg_rank *lg_session_rank(struct lugger *job); /* See core/node.h. */
+
+/* Whether lugger_alloc() gave this memory. */
+bool lg_session_owns(struct lugger *job, const void *memory);
+
+/* Waiting (wait.c). */
+
+/* Reads state and changes none: any thread of the rank may evaluate it, at any time. Whoever makes
+ * it true from outside lg_wait() or lg_poll() calls lg_rank_wake(). */
+typedef bool lg_condition(void *arg);
+
+/* Makes progress, hands over the core or sleeps, until the condition holds or the job fails. */
+int lg_wait(struct lugger *job, lg_condition *condition, void *arg);
+int lg_wait_request(struct lugger *job, struct lugger_request *request);
+
+/* One pass of progress. */
+int lg_poll(struct lugger *job);
+
+/* Reports a test or probe that found nothing. Many in quick succession count as waiting. */
+void lg_poll_missed(struct lugger *job);
+
+/* `tend` keeps another library moving. A waiting thread calls it now and then, holding nothing. It
+ * returns true while that library has operations pending, which keeps sleeps short. It may also
+ * change what its own thread's condition reads. */
+void lg_session_set_tender(struct lugger *job, bool (*tend)(void *arg), void *arg);
+
+/* Requests and messages (messages.c). Wildcards are LUGGER_ANY_SOURCE and LUGGER_ANY_TAG. */
+
+struct lugger_request *lg_request_new(struct lugger *job); /* LG_REQUEST_OTHER, or NULL. */
+void lg_request_free(struct lugger *job, struct lugger_request *request); /* Once it is done. */
+void lg_request_cancel(struct lugger *job, struct lugger_request *request);
+
+enum lg_send_flag {
+    LG_SEND_SYNCHRONOUS = 4, /* Finishes only once it is matched. */
+    LG_SEND_WAITS = 8        /* The caller waits next, so the engine need not be woken yet. */
+};
+
+/* `how` is an enum lg_channel, with enum lg_send_flag bits. A send that finishes at once sets
+ * *request to NULL. */
+int lg_isend(const struct lg_comm *comm, const struct lg_buffer *buffer, int32_t to, int32_t tag,
+             unsigned how, struct lugger_request **request);
+int lg_irecv(const struct lg_comm *comm, const struct lg_buffer *buffer, int32_t from, int32_t tag,
+             enum lg_channel channel, struct lugger_request **request);
+
+/* A large standard send returns early, within the memory budget, if its data moves slowly. */
+int lg_send(const struct lg_comm *comm, const struct lg_buffer *buffer, int32_t to, int32_t tag,
+            unsigned how);
+/* Returns status->error: -EMSGSIZE for a truncated message. */
+int lg_recv(const struct lg_comm *comm, const struct lg_buffer *buffer, int32_t from, int32_t tag,
+            enum lg_channel channel, struct lugger_status *status);
+
+/* Returns 1 if there is such a message, and 0 if there is none and `block` is false. With
+ * `message` not NULL it takes the message out of matching, for lg_imrecv(). */
+int lg_probe(const struct lg_comm *comm, int32_t from, int32_t tag, bool block,
+             struct lugger_status *status, lg_ref *message);
+int lg_imrecv(struct lugger *job, const struct lg_buffer *buffer, lg_ref message,
+              struct lugger_request **request);
+
+/* Records for engines (messages.c). The caller fills in what follows the header, and commits at
+ * once: until then, this rank's later records wait behind it. Records from one rank to one node
+ * keep their order. Begin returns NULL if the job has failed. */
+struct lg_draft;
+void *lg_session_begin(struct lugger *job, uint32_t to, enum lg_record_type type, uint32_t bytes,
+                       struct lg_draft *draft);
+/* With `waits`, the engine may not hear of it until the next lg_wait() or lg_session_flush(). */
+void lg_session_commit(struct lugger *job, struct lg_draft *draft, bool waits);
+void lg_session_flush(struct lugger *job);

@@ -1,0 +1,62 @@
+/* Units, arithmetic and the clock. */
+#pragma once
+
+#include <assert.h>
+#include <errno.h>
+#include <stdalign.h>
+#include <stdatomic.h>
+#include <stdbool.h>
+#include <stddef.h>
+#include <stdint.h>
+#include <time.h>
+
+#define LG_KIB UINT64_C(1024)
+#define LG_MIB (1024 * LG_KIB)
+#define LG_GIB (1024 * LG_MIB)
+#define LG_NS_PER_US UINT64_C(1000)
+#define LG_NS_PER_MS UINT64_C(1000000)
+#define LG_NS_PER_S UINT64_C(1000000000)
+#define LG_NEVER UINT64_MAX
+#define LG_LINE 64 /* Bytes in a cache line. */
+
+#define LG_COUNT(array) (sizeof(array) / sizeof((array)[0]))
+#define lg_likely(x) __builtin_expect(!!(x), 1)
+#define lg_unlikely(x) __builtin_expect(!!(x), 0)
+
+/* Accesses that order nothing. Any stronger one is written out and names its partner. */
+#define lg_load(p) atomic_load_explicit(p, memory_order_relaxed)
+#define lg_store(p, value) atomic_store_explicit(p, value, memory_order_relaxed)
+
+static inline uint64_t lg_min(uint64_t a, uint64_t b)
+{
+    return a < b ? a : b;
+}
+
+static inline uint64_t lg_max(uint64_t a, uint64_t b)
+{
+    return a > b ? a : b;
+}
+
+/* `unit` is a power of two. */
+static inline uint64_t lg_round_up(uint64_t n, uint64_t unit)
+{
+    return (n + unit - 1) & ~(unit - 1);
+}
+
+static inline uint64_t lg_now_ns(void)
+{
+    struct timespec t;
+
+    clock_gettime(CLOCK_MONOTONIC, &t);
+    return (uint64_t)t.tv_sec * LG_NS_PER_S + (uint64_t)t.tv_nsec;
+}
+
+/* One turn of a spin loop. */
+static inline void lg_relax(void)
+{
+#if defined(__x86_64__)
+    __builtin_ia32_pause();
+#elif defined(__aarch64__)
+    __asm__ volatile("yield");
+#endif
+}

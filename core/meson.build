@@ -1,0 +1,6 @@
+core_lib = static_library('core',
+  'error.c',
+  'paths.c',
+  include_directories: includes, gnu_symbol_visibility: 'hidden', pic: true)
+core_dep = declare_dependency(link_with: core_lib, include_directories: includes,
+  dependencies: [threads_dep, dl_dep])

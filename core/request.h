@@ -1,0 +1,43 @@
+/* An operation in flight. It lies in the segment, so that the engine can finish it. */
+#pragma once
+
+#include "core/layout.h"
+#include "core/record.h"
+
+#include <lugger.h>
+
+/* What a message is matched by. The source counts within the communicator. */
+struct lg_key {
+    uint64_t context;
+    int32_t source, tag;
+};
+
+enum lg_request_kind {
+    LG_REQUEST_SEND,
+    LG_REQUEST_RECEIVE,
+    LG_REQUEST_OTHER /* Cannot be cancelled. */
+};
+
+struct lugger_request {
+    alignas(LG_LINE) lg_ref next; /* While unused. */
+    _Atomic uint32_t done;
+    struct lugger_status status; /* Valid once done. */
+    struct lg_buffer buffer;
+    uint32_t kind;
+    uint32_t id; /* A send's stream. For a receive: whether it is in the posted queue. */
+    struct lg_key key;
+    struct lg_link link;
+    uint64_t order;
+};
+
+/* The last access by whoever finishes it, who then calls lg_rank_wake(). */
+static inline void lg_request_finish(struct lugger_request *request)
+{
+    /* Q1, pairs with Q2: status and data come first. */
+    atomic_store_explicit(&request->done, 1, memory_order_release);
+}
+
+static inline bool lg_request_done(const struct lugger_request *request)
+{
+    return atomic_load_explicit(&request->done, memory_order_acquire); /* Q2, pairs with Q1 */
+}

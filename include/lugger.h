@@ -1,0 +1,103 @@
+/* lugger: messages that keep moving while the ranks compute.
+ *
+ * A function that returns int32_t gives 0 or a negative errno value, unless its comment says
+ * otherwise. lugger_last_error() then names the cause and the remedy. Every function may be
+ * called from any thread, except that nothing may run beside or after lugger_finalize(). */
+#ifndef LUGGER_H
+#define LUGGER_H
+
+#include <stdint.h>
+
+#ifdef __cplusplus
+extern "C" {
+#endif
+
+typedef struct lugger lugger_t;                 /* This process's part in a job. */
+typedef struct lugger_request lugger_request_t; /* An operation in flight. */
+
+enum {
+    LUGGER_ANY_SOURCE = -1,
+    LUGGER_ANY_TAG = -1
+};
+
+enum {
+    LUGGER_OK = 0,
+    LUGGER_ERR_MEMORY = -12,      /* ENOMEM: the shared heap is used up. */
+    LUGGER_ERR_UNAVAILABLE = -19, /* ENODEV: no such provider or interface, or no PMIx server. */
+    LUGGER_ERR_ARGUMENT = -22,    /* EINVAL */
+    LUGGER_ERR_VERSION = -71,     /* EPROTO: parts of the job come from different releases. */
+    LUGGER_ERR_TRUNCATED = -90,   /* EMSGSIZE: the message is longer than the buffer. */
+    LUGGER_ERR_JOB_FAILED = -103  /* ECONNABORTED: a rank, an engine or a link is gone. */
+};
+
+typedef struct lugger_status {
+    int32_t source;
+    int32_t tag;
+    int32_t error;
+    int32_t cancelled;
+    uint64_t bytes; /* Those stored in the buffer; for a probe, the length of the message. */
+} lugger_status_t;
+
+/* Start and end. Every rank of the job calls these. */
+
+/* Joins the job through the launcher's PMIx server. */
+int32_t lugger_init(lugger_t **job);
+
+/* Gathers `bytes` from each rank into `all`, in rank order, and returns 0 on success. */
+typedef int32_t (*lugger_allgather_fn)(const void *mine, void *all, uint64_t bytes, void *arg);
+
+/* Joins the job through the caller's allgather, which is not used after this call returns. */
+int32_t lugger_init_with(int32_t rank, int32_t size, lugger_allgather_fn allgather, void *arg,
+                         lugger_t **job);
+
+/* Delivers what this rank has sent, waits for all ranks, and frees `job` whatever it returns. */
+int32_t lugger_finalize(lugger_t *job);
+
+int32_t lugger_rank(const lugger_t *job); /* Returns the rank. */
+int32_t lugger_size(const lugger_t *job); /* Returns the number of ranks. */
+
+/* libfabric's name for the provider in use, or "none" for a job within one node. */
+const char *lugger_provider(const lugger_t *job);
+
+/* Messages. Tags run from 0 to INT32_MAX. Messages from one rank that match the same receive
+ * arrive in the order sent. Any `status` may be NULL. */
+
+int32_t lugger_send(lugger_t *job, const void *data, uint64_t bytes, int32_t to, int32_t tag);
+int32_t lugger_recv(lugger_t *job, void *data, uint64_t bytes, int32_t from, int32_t tag,
+                    lugger_status_t *status);
+int32_t lugger_isend(lugger_t *job, const void *data, uint64_t bytes, int32_t to, int32_t tag,
+                     lugger_request_t **request);
+int32_t lugger_irecv(lugger_t *job, void *data, uint64_t bytes, int32_t from, int32_t tag,
+                     lugger_request_t **request);
+
+/* Describe the message that a receive with these arguments would get. */
+int32_t lugger_probe(lugger_t *job, int32_t from, int32_t tag, lugger_status_t *status);
+int32_t lugger_iprobe(lugger_t *job, int32_t from, int32_t tag, int32_t *found,
+                      lugger_status_t *status);
+
+/* A finished request is freed and its handle set to NULL. A NULL handle counts as finished. */
+int32_t lugger_test(lugger_t *job, lugger_request_t **request, int32_t *done,
+                    lugger_status_t *status);
+int32_t lugger_wait(lugger_t *job, lugger_request_t **request, lugger_status_t *status);
+int32_t lugger_waitall(lugger_t *job, uint64_t count, lugger_request_t **requests,
+                       lugger_status_t *statuses);
+
+/* Withdraws an unmatched operation. Wait for it as usual; status.cancelled gives the outcome. */
+int32_t lugger_cancel(lugger_t *job, lugger_request_t *request);
+
+/* Memory that the engine reaches without a system call, aligned to 64 bytes. It lasts until
+ * lugger_finalize(), and a forked child does not inherit it. */
+int32_t lugger_alloc(lugger_t *job, uint64_t bytes, void **memory);
+int32_t lugger_free(lugger_t *job, void *memory);
+
+/* Errors and version. */
+
+const char *lugger_strerror(int32_t code); /* The meaning of a code. */
+const char *lugger_last_error(void);       /* The cause of this thread's latest failure. */
+const char *lugger_version(void);
+
+#ifdef __cplusplus
+}
+#endif
+
+#endif

@@ -1,0 +1,31 @@
+project('lugger', 'c',
+  version: '0.1.0',
+  license: 'MIT',
+  meson_version: '>=0.61',
+  default_options: ['c_std=gnu11', 'warning_level=2', 'buildtype=debugoptimized'])
+
+cc = meson.get_compiler('c')
+add_project_arguments('-D_GNU_SOURCE', '-DLG_VERSION="@0@"'.format(meson.project_version()),
+  '-Wshadow', '-Wstrict-prototypes', '-Wmissing-prototypes', '-Wformat=2', '-Wundef', '-Wvla',
+  '-Wno-format-truncation', language: 'c')
+includes = include_directories('.', 'include')
+threads_dep = dependency('threads')
+dl_dep = cc.find_library('dl', required: false)
+
+# The folders define sources and static libraries. Every program and module is defined here, so
+# that all lie side by side, in the build tree as in `private_dir`: see core/paths.h.
+private_dir = get_option('libdir') / 'lugger'
+
+subdir('core')
+
+# The engine and the service
+
+# liblugger
+
+# The MPI layer
+
+# The command
+
+if get_option('tests').allowed()
+  subdir('tests')
+endif
