@@ -1,0 +1,57 @@
+"""What holds for every end-to-end test: no process stays behind, and a skip is never silent."""
+import os
+import signal
+import time
+
+import pytest
+
+import harness
+import processes
+
+SKIPPED = 77
+GRACE_S = 6  # An engine notices the death of its ranks within 5 s.
+
+
+def pytest_configure():
+    processes.adopt_orphans()
+    signal.signal(signal.SIGTERM, signal.default_int_handler)  # Meson's timeout.
+    for name in [name for name in os.environ if name.startswith("LUGGER_")]:
+        del os.environ[name]
+
+
+def pytest_sessionfinish(session):
+    processes.kill(processes.descendants())
+    outcomes = session.config.pluginmanager.get_plugin("terminalreporter").stats
+    if session.exitstatus == 0 and not outcomes.get("passed"):
+        session.exitstatus = SKIPPED
+
+
+@pytest.fixture
+def _testbeds():
+    made = []
+    yield made
+    for bed in made:
+        bed.down()
+
+
+@pytest.fixture
+def testbed(_testbeds):
+    """testbed(HOSTS, RATE=None) makes a harness.Testbed that lasts until the test ends."""
+    def make(hosts, rate=None):
+        _testbeds.append(harness.Testbed(hosts, rate))
+        return _testbeds[-1]
+    return make
+
+
+@pytest.fixture(autouse=True)
+def _leaves_no_process(_testbeds):
+    allowed = processes.descendants()
+    yield
+    allowed = allowed.union(*(bed.keepers for bed in _testbeds))
+    deadline = time.monotonic() + GRACE_S * harness.SLOWDOWN
+    while (left := processes.descendants() - allowed) and time.monotonic() < deadline:
+        time.sleep(0.02)
+    report = processes.describe(left)
+    processes.kill(left)
+    if left:
+        pytest.fail(f"processes stayed behind:\n{report}", pytrace=False)

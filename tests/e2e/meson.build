@@ -1,0 +1,15 @@
+# Each row is a file test_NAME.py and its suites:
+#   quick     a few seconds; part of `tools/check --quick`
+#   rigs      needs a virtual machine, Slurm or another rig
+#   asan      runs under AddressSanitizer and UBSan as well
+#   tsan      runs under ThreadSanitizer as well
+e2e_tests = {
+  'harness': [],
+}
+
+python = find_program('/usr/bin/python3', 'python3')
+foreach name, suites : e2e_tests
+  test(name, python,
+    args: ['-B', '-m', 'pytest', files('test_@0@.py'.format(name))],
+    env: test_env, suite: ['e2e'] + suites, timeout: 'rigs' in suites ? 900 : 400)
+endforeach
