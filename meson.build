@@ -26,6 +26,18 @@ subdir('core')
 
 # The command
 
+subdir('tools/lugger')
+lugger = executable('lugger', command_sources, dependencies: command_deps,
+  install: true, install_dir: private_dir, install_rpath: '$ORIGIN/..')
+up_from_bin = []
+foreach _ : get_option('bindir').split('/')
+  up_from_bin += '..'
+endforeach
+# A folder outside the prefix cannot move with it, so then the link is absolute.
+movable = not (get_option('bindir').startswith('/') or private_dir.startswith('/'))
+install_symlink('lugger', install_dir: get_option('bindir'),
+  pointing_to: (movable ? join_paths(up_from_bin) : get_option('prefix')) / private_dir / 'lugger')
+
 if get_option('tests').allowed()
   subdir('tests')
 endif

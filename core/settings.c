@@ -273,6 +273,8 @@ static bool describes_the_installation(const char *name)
 
 bool lg_settings_find_stray(struct lg_error *note)
 {
+    if (getenv(LG_STRAY_NAMED))
+        return false;
     for (char **entry = environ; entry && *entry; entry++) {
         char name[2 * LG_SETTING_NAME_BYTES], right[LG_SETTING_NAME_BYTES];
         const char *meant;

@@ -98,6 +98,7 @@ int lg_settings_from_environment(struct lg_settings *settings, struct lg_error *
 /* Returns true, with a warning in `note`, if a LUGGER_* variable is no setting. Variables that
  * lugger's own processes pass to each other start with _LUGGER_. */
 bool lg_settings_find_stray(struct lg_error *note);
+#define LG_STRAY_NAMED "_LUGGER_STRAY_NAMED" /* Set once the user has had that warning. */
 
 /* Copies the settings that were given in `from` and have one of `scopes`. */
 void lg_settings_overlay(struct lg_settings *settings, const struct lg_settings *from,

@@ -1,0 +1,56 @@
+/* What a subcommand of `lugger` declares. Its parsing and its --help both come from this. */
+#pragma once
+
+#include "core/settings.h"
+
+#include <stdio.h>
+
+#define LG_MOST_OPTIONS 24
+#define LG_EXIT_USAGE 2
+
+struct lg_option {
+    const char *name;  /* Without the dashes. */
+    char letter;       /* Or 0. */
+    const char *value; /* Such as "FILE", or NULL if it takes none. */
+    const char *help;
+};
+
+struct lg_arguments {
+    /* By index in the command's options: NULL if not given, and "" for one without a value. */
+    const char *values[LG_MOST_OPTIONS];
+    /* Defaults, then variables, then flags. The flags are exported as variables too. */
+    struct lg_settings settings;
+    char **operands;     /* What follows the options, up to a NULL. */
+    char **command_line; /* All of it, from the program's name on. */
+};
+
+struct lg_command {
+    const char *name;
+    const char *summary;     /* One line, for the list of commands. */
+    const char *operands;    /* Such as "PROGRAM [ARGUMENT...]", or NULL if it takes none. */
+    const char *description; /* Whole lines for --help, or NULL. */
+    const char *example;
+    const struct lg_option *options; /* Up to one without a name, or NULL. */
+    unsigned scopes;                 /* enum lg_scope bits: the settings that it has flags for. */
+    /* Returns the exit status, or a negative errno value and a message. The caller prints that and
+     * exits with LG_EXIT_USAGE for -EINVAL, else with 1. */
+    int (*run)(const struct lg_arguments *arguments, struct lg_error *err);
+};
+
+/* The commands, each defined beside its code and listed in main.c. */
+
+/* `argv` is the whole command line. Options end at the first operand, or at "--". Returns 1 if
+ * they ask for help. */
+int lg_command_parse(const struct lg_command *command, char **argv, struct lg_arguments *arguments,
+                     struct lg_error *err);
+
+void lg_command_print_help(const struct lg_command *command, FILE *out);
+
+/* Reads the value of the flag `name`, a whole number from `least` to `most`. If `text` is NULL,
+ * *number keeps its default. */
+int lg_command_count(const char *name, const char *text, uint32_t least, uint32_t most,
+                     uint32_t *number, struct lg_error *err);
+
+/* False in all ranks of a job but the first, by the launcher's variables. What every rank would
+ * say alike is said by the first alone. */
+bool lg_command_is_first_rank(void);

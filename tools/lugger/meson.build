@@ -1,0 +1,9 @@
+jansson_dep = dependency('jansson', version: '>=2.13')
+
+# What every subcommand builds on.
+frame_lib = static_library('frame', 'command.c', 'html.c', 'output.c',
+  dependencies: [core_dep, jansson_dep])
+frame_dep = declare_dependency(link_with: frame_lib, dependencies: [core_dep, jansson_dep])
+
+command_sources = files('main.c')
+command_deps = [frame_dep]
