@@ -1,5 +1,7 @@
 core_lib = static_library('core',
   'error.c',
+  'layout.c',
+  'layout_build.c',
   'paths.c',
   'settings.c',
   'suggest.c',
