@@ -1,5 +1,6 @@
 #include "tools/lugger/command.h"
 
+#include "core/launcher.h"
 #include "core/suggest.h"
 
 #include <getopt.h>
@@ -209,15 +210,5 @@ int lg_command_count(const char *name, const char *text, uint32_t least, uint32_
 
 bool lg_command_is_first_rank(void)
 {
-    /* Slurm's comes last: mpirun inside a Slurm job leaves it set. */
-    static const char *const variables[] = {"PMIX_RANK", "OMPI_COMM_WORLD_RANK", "PMI_RANK",
-                                            "SLURM_PROCID"};
-
-    for (size_t i = 0; i < LG_COUNT(variables); i++) {
-        const char *rank = getenv(variables[i]);
-
-        if (rank)
-            return strcmp(rank, "0") == 0;
-    }
-    return true;
+    return lg_launcher_rank() == 0;
 }
