@@ -30,6 +30,38 @@ enum {
     LUGGER_ERR_JOB_FAILED = -103  /* ECONNABORTED: a rank, an engine or a link is gone. */
 };
 
+/* Element types, for reductions and accumulates. */
+enum {
+    LUGGER_INT8 = 1,
+    LUGGER_INT16,
+    LUGGER_INT32,
+    LUGGER_INT64,
+    LUGGER_UINT8,
+    LUGGER_UINT16,
+    LUGGER_UINT32,
+    LUGGER_UINT64,
+    LUGGER_FLOAT,
+    LUGGER_DOUBLE,
+    LUGGER_FLOAT_COMPLEX,
+    LUGGER_DOUBLE_COMPLEX
+};
+
+/* Operations on them. Integers wrap. */
+enum {
+    LUGGER_SUM = 1,
+    LUGGER_PROD,
+    LUGGER_MAX, /* This and the next: not for complex types. */
+    LUGGER_MIN,
+    LUGGER_LAND, /* Logical and bitwise operations: for integers. */
+    LUGGER_LOR,
+    LUGGER_LXOR,
+    LUGGER_BAND,
+    LUGGER_BOR,
+    LUGGER_BXOR,
+    LUGGER_REPLACE, /* This and the next: for accumulates. */
+    LUGGER_NO_OP
+};
+
 typedef struct lugger_status {
     int32_t source;
     int32_t tag;
