@@ -1,7 +1,7 @@
 """The harness itself: the other tests count on it to notice what goes wrong."""
 import pytest
 
-from harness import PEER_MPIS, PYTHON, SOURCE, SYSTEM_MPIS, Job, mpirun, run
+from harness import PEER_MPIS, PEERS, PYTHON, SOURCE, SYSTEM_MPIS, Job, abi, mpirun, run
 
 
 def run_test(folder, body):
@@ -32,6 +32,14 @@ def test_a_timeout_fails_and_ends_the_whole_job():
 def test_each_launcher_passes_the_environment(mpi):
     result = mpirun(2, "printenv", "LUGGER_RANKS_PER_ENGINE", mpi=mpi, per_engine=1)
     assert result.stdout.split() == ["1", "1"]
+
+
+@pytest.mark.parametrize("mpi", PEER_MPIS)
+def test_a_program_built_on_debian_loads_the_peers_library(mpi):
+    library = {"openmpi": "libmpi.so.40", "mpich": "libmpich.so.12"}[abi(mpi)]
+    code = f"import ctypes; ctypes.CDLL('{library}'); print(open('/proc/self/maps').read())"
+    assert f"{(PEERS / mpi).resolve()}/lib/libmpi.so" in mpirun(1, PYTHON, "-c", code,
+                                                                mpi=mpi).stdout
 
 
 @pytest.mark.parametrize("mpi", SYSTEM_MPIS)
