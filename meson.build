@@ -22,6 +22,15 @@ subdir('core')
 
 # liblugger
 
+# The preload
+
+subdir('client/preload')
+preload = shared_module('lugger-preload', preload_sources, name_prefix: '',
+  include_directories: includes, dependencies: [threads_dep, dl_dep],
+  c_args: '-fno-sanitize=all', link_depends: preload_map,
+  link_args: ['-fno-sanitize=all', '-Wl,-z,now', '-Wl,--version-script=' + preload_map],
+  install: true, install_dir: private_dir)
+
 # The MPI layer
 
 # The command

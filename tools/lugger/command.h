@@ -38,6 +38,7 @@ struct lg_command {
 };
 
 /* The commands, each defined beside its code and listed in main.c. */
+extern const struct lg_command lg_run_command;
 
 /* `argv` is the whole command line. Options end at the first operand, or at "--". Returns 1 if
  * they ask for help. */

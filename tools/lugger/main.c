@@ -8,6 +8,7 @@
 
 /* In the order of --help. */
 static const struct lg_command *const commands[] = {
+    &lg_run_command,
     NULL,
 };
 

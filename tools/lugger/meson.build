@@ -7,3 +7,6 @@ frame_dep = declare_dependency(link_with: frame_lib, dependencies: [core_dep, ja
 
 command_sources = files('main.c')
 command_deps = [frame_dep]
+
+command_sources += notice_sources + files('run/child.c', 'run/listener.c', 'run/program.c',
+  'run/report.c', 'run/run.c')

@@ -1,0 +1,110 @@
+#include "client/mpi/report.h"
+
+#include "client/preload/notice.h"
+
+#include <mpi.h>
+#include <sched.h>
+#include <stdio.h>
+#include <stdlib.h>
+#include <unistd.h>
+
+#define ROLL_CALL_YIELDS_NS (100 * LG_NS_PER_MS)
+#define ROLL_CALL_NAP_US 1000
+
+struct lg_tally *lg_mpi_tally;
+
+static struct lg_tally tally;
+static struct lg_notice notice;
+static int reporter; /* The lowest rank that was asked for a report. */
+
+static bool barrier_within(uint64_t timeout_ns)
+{
+    const uint64_t start_ns = lg_now_ns();
+    MPI_Request request;
+    int done = 0;
+
+    if (PMPI_Ibarrier(MPI_COMM_WORLD, &request) != MPI_SUCCESS)
+        return false;
+    while (PMPI_Test(&request, &done, MPI_STATUS_IGNORE) == MPI_SUCCESS && !done) {
+        const uint64_t waited_ns = lg_now_ns() - start_ns;
+
+        if (waited_ns > timeout_ns)
+            break;
+        if (waited_ns < ROLL_CALL_YIELDS_NS)
+            sched_yield();
+        else
+            usleep(ROLL_CALL_NAP_US);
+    }
+    return done;
+}
+
+/* A rank without lugger is already running the program. A nonblocking barrier carries no data, and
+ * matches none of its messages or blocking collectives. */
+void lg_mpi_roll_call(const struct lg_settings *settings)
+{
+    int rank;
+
+    if (barrier_within(settings->start_timeout_ns))
+        return;
+    PMPI_Comm_rank(MPI_COMM_WORLD, &rank);
+    fprintf(stderr,
+            "lugger: rank %d waited %g s for the other ranks to start lugger; put 'lugger run' "
+            "before every program of the job, or raise --start-timeout\n",
+            rank, (double)settings->start_timeout_ns / LG_NS_PER_S);
+    PMPI_Abort(MPI_COMM_WORLD, EXIT_FAILURE);
+    _exit(EXIT_FAILURE);
+}
+
+static void describe_job(void)
+{
+    static char version[MPI_MAX_LIBRARY_VERSION_STRING + 1];
+    int length;
+
+    PMPI_Comm_rank(MPI_COMM_WORLD, &notice.rank);
+    PMPI_Comm_size(MPI_COMM_WORLD, &notice.ranks);
+    PMPI_Get_library_version(version, &length);
+    lg_notice_set_library(&notice, version);
+}
+
+void lg_mpi_report_start(const struct lg_settings *settings, struct lugger *job,
+                         const struct lg_error *cause)
+{
+    describe_job();
+    if (!job) {
+        lg_notice_native(&notice, cause, settings->require);
+        return;
+    }
+    notice.type = LG_NOTICE_STARTED;
+    lg_notice_send(&notice);
+    reporter = settings->stats[0] || settings->summary ? notice.rank : notice.ranks;
+    PMPI_Allreduce(MPI_IN_PLACE, &reporter, 1, MPI_INT, MPI_MIN, MPI_COMM_WORLD);
+    if (reporter < notice.ranks)
+        lg_mpi_tally = &tally;
+}
+
+static void read_totals(struct lugger *job, struct lg_totals *totals)
+{
+    (void)job;
+    for (int kind = 0; kind < LG_KIND_COUNT; kind++) {
+        for (int route = 0; route < LG_ROUTE_COUNT; route++)
+            totals->calls[kind][route] = lg_load(&tally.calls[kind][route]);
+        totals->bytes[kind] = lg_load(&tally.bytes[kind]);
+    }
+}
+
+void lg_mpi_report_end(struct lugger *job)
+{
+    struct lg_totals mine = {0};
+
+    if (lg_mpi_tally) {
+        /* An engine's counters are final only when all ranks are here. */
+        PMPI_Barrier(MPI_COMM_WORLD);
+        read_totals(job, &mine);
+        PMPI_Reduce(&mine, &notice.totals, sizeof(mine) / sizeof(uint64_t), MPI_UINT64_T, MPI_SUM,
+                    reporter, MPI_COMM_WORLD);
+    }
+    if (notice.rank != reporter)
+        return;
+    notice.type = LG_NOTICE_TOTALS;
+    lg_notice_send(&notice);
+}
