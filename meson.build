@@ -18,6 +18,14 @@ private_dir = get_option('libdir') / 'lugger'
 
 subdir('core')
 
+# PMIx is loaded at run time, so only its headers are used here.
+pmix = dependency('pmix', version: '>=3', include_type: 'system')
+pmix_dep = declare_dependency(dependencies: core_dep,
+  link_with: static_library('pmix_client', 'client/pmix.c',
+    c_args: '-DLG_PMIX_LIBDIR="@0@"'.format(pmix.get_variable('libdir')),
+    dependencies: [core_dep, pmix.partial_dependency(compile_args: true)],
+    gnu_symbol_visibility: 'hidden', pic: true))
+
 # The engine and the service
 
 # liblugger

@@ -18,4 +18,5 @@ if sanitizer != ''
 endif
 
 subdir('unit')
+subdir('commands')
 subdir('e2e')

@@ -5,6 +5,7 @@
 #   tsan      runs under ThreadSanitizer as well
 e2e_tests = {
   'harness': [],
+  'pmix': ['asan'],
 }
 
 python = find_program('/usr/bin/python3', 'python3')

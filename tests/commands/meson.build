@@ -1,0 +1,1 @@
+executable('pmix_exchange', 'pmix_exchange.c', dependencies: pmix_dep)
