@@ -41,6 +41,15 @@ preload = shared_module('lugger-preload', preload_sources, name_prefix: '',
 
 # The MPI layer
 
+subdir('client/mpi')
+foreach abi, headers : mpi_header_deps
+  shared_module('lugger-mpi-' + abi, mpi_layer_sources, name_prefix: '',
+    dependencies: [mpi_layer_deps, headers], gnu_symbol_visibility: 'hidden',
+    override_options: ['b_lundef=false'],
+    link_args: '-Wl,--version-script=' + mpi_layer_map, link_depends: mpi_layer_map,
+    install: true, install_dir: private_dir)
+endforeach
+
 # The command
 
 subdir('tools/lugger')

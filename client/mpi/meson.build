@@ -1,0 +1,19 @@
+# For each ABI that is found: `mpi_deps` builds an MPI program, and `mpi_header_deps` a module that
+# is linked against no MPI.
+mpi_deps = {}
+mpi_header_deps = {}
+foreach abi, package : {'openmpi': ['ompi-c', '>=4.0'], 'mpich': ['mpich', '>=4.0']}
+  found = dependency(package[0], version: package[1], required: get_option(abi),
+    include_type: 'system')
+  if found.found()
+    mpi_deps += {abi: found}
+    mpi_header_deps += {abi: found.partial_dependency(compile_args: true, includes: true)}
+  endif
+endforeach
+summary('MPI layers', mpi_deps.keys())
+
+mpi_layer_map = meson.current_source_dir() / 'layer.map'
+mpi_layer_deps = [core_dep]
+mpi_layer_sources = files(
+  'entry.c',
+)

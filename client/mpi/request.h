@@ -1,0 +1,87 @@
+/* The requests that the program sees.
+ *
+ * Each handle is a native generalized request that stays incomplete until the end and is used over
+ * and over. The wait and test calls (complete.c) therefore never pass one to the library.
+ *
+ * To start an operation: lg_mpi_request_new(), fill in `core` or `kind`, and give the program
+ * `handle`. If the operation does not start after all, call lg_mpi_request_drop(). */
+#pragma once
+
+#include "client/mpi/comm.h"
+#include "client/mpi/datatype.h"
+
+struct lg_mpi_request;
+
+/* For operations that are more than one core request. Any hook may be NULL. An operation must get
+ * done without its rank's help, since the rank may be blocked in a native call. */
+struct lg_mpi_request_kind {
+    /* Asked once `core` is NULL or done. It is an lg_condition: it only reads, on any thread. */
+    bool (*is_done)(const struct lg_mpi_request *request);
+
+    /* Runs once for each start, when the operation is done: copies results and frees `state`.
+     * Returns an error class. After the job has failed, it is not called. */
+    int (*finish)(struct lg_mpi_request *request);
+
+    /* Calls the error handler, if that is not the one of `comm`. It runs after `finish`. */
+    void (*raise)(struct lg_mpi_request *request, int error_class);
+
+    /* Point-to-point only. `start` makes the request persistent, and `destroy` then frees `state`.
+     */
+    int (*start)(struct lg_mpi_request *request);
+    void (*destroy)(struct lg_mpi_request *request);
+};
+
+enum lg_mpi_phase {
+    LG_MPI_INACTIVE,
+    LG_MPI_ACTIVE,
+    LG_MPI_SETTLED /* Finished, but the program has not completed it yet. */
+};
+
+struct lg_mpi_request {
+    MPI_Request handle;
+    enum lg_mpi_phase phase;
+    struct lugger_request *core;            /* Or NULL. Gives the status, and is then freed. */
+    const struct lg_mpi_request_kind *kind; /* Or NULL. */
+    void *state;                            /* The kind's own. */
+    struct lg_mpi_comm *comm;               /* Or NULL. Released with the request, */
+    struct lg_mpi_type *types[2];           /* and so are these. */
+    struct lg_mpi_request *next;            /* In the pool, or among the abandoned. */
+    int error_class;                        /* Once settled, */
+    MPI_Status status;                      /* and this too. It starts out empty. */
+};
+
+/* One handle for all operations that were done at once. Its status is empty. */
+extern MPI_Request lg_mpi_done_handle;
+
+/* An active request that holds `comm` and `type`, either of which may be NULL. Returns NULL for
+ * lack of memory, which the caller reports as MPI_ERR_NO_MEM. */
+struct lg_mpi_request *lg_mpi_request_new(struct lg_mpi_comm *comm, struct lg_mpi_type *type);
+
+/* Returns it to the pool. Of its hooks, only `destroy` runs. */
+void lg_mpi_request_drop(struct lg_mpi_request *request);
+
+/* Takes over an active request that nobody will wait for, and settles it some time later. */
+void lg_mpi_request_abandon(struct lg_mpi_request *request);
+
+/* Waits for an active request that the program never saw, and drops it. Raises nothing. */
+int lg_mpi_request_wait(struct lg_mpi_request *request, MPI_Status *status);
+
+extern struct lg_handles lg_mpi_requests;
+
+/* NULL for a native or null handle. */
+static inline struct lg_mpi_request *lg_mpi_request_find(MPI_Request handle)
+{
+    return lg_handles_find(&lg_mpi_requests, lg_mpi_key(handle));
+}
+
+static inline bool lg_mpi_request_is_done(const struct lg_mpi_request *request)
+{
+    if (request->phase != LG_MPI_ACTIVE)
+        return true;
+    if (request->core && !lg_request_done(request->core))
+        return false;
+    return !request->kind || !request->kind->is_done || request->kind->is_done(request);
+}
+
+void lg_mpi_requests_start(void);
+void lg_mpi_requests_end(void);
