@@ -28,6 +28,9 @@ pmix_dep = declare_dependency(dependencies: core_dep,
 
 # The engine and the service
 
+subdir('daemon/service')
+subdir('systemd')
+
 # liblugger
 
 # The preload

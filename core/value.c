@@ -213,7 +213,7 @@ int lg_parse_choice(const char *text, const char *const *words, uint32_t *index,
 int lg_parse_set(const char *text, const char *const *words, uint32_t *bits, struct lg_error *err)
 {
     static const char separators[] = "," BLANKS;
-    uint32_t set = 0, index;
+    uint32_t set = 0, index = 0;
 
     while (*(text += strspn(text, separators))) {
         const size_t length = strcspn(text, separators);

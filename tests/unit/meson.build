@@ -1,5 +1,6 @@
 # Each name is a cmocka program, NAME_test.c, that needs only the core.
 foreach name : [
+  'settings',
   'layout',
 ]
   test(name, executable(name + '_test', name + '_test.c', dependencies: [core_dep, cmocka_dep]),
