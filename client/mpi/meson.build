@@ -16,4 +16,5 @@ mpi_layer_map = meson.current_source_dir() / 'layer.map'
 mpi_layer_deps = [core_dep]
 mpi_layer_sources = files(
   'entry.c',
+  'reduction.c',
 )
