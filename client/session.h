@@ -5,7 +5,7 @@
 #pragma once
 
 #include "core/error.h"
-#include "core/request.h"
+#include "core/post.h"
 #include "core/settings.h"
 
 /* The low bits of a context select one of a communicator's separate message spaces. */
@@ -107,12 +107,17 @@ int lg_probe(const struct lg_comm *comm, int32_t from, int32_t tag, bool block,
 int lg_imrecv(struct lugger *job, const struct lg_buffer *buffer, lg_ref message,
               struct lugger_request **request);
 
-/* Records for engines (messages.c). The caller fills in what follows the header, and commits at
+/* Records for engines (messages.c). `bytes` and the result cover the header too. The caller fills
+ * in what follows it, may set draft->head.op and .flags, and commits at
  * once: until then, this rank's later records wait behind it. Records from one rank to one node
- * keep their order. Begin returns NULL if the job has failed. */
-struct lg_draft;
+ * keep their order. Begin waits while the outbox is full, and returns NULL if the job has failed.
+ */
 void *lg_session_begin(struct lugger *job, uint32_t to, enum lg_record_type type, uint32_t bytes,
                        struct lg_draft *draft);
 /* With `waits`, the engine may not hear of it until the next lg_wait() or lg_session_flush(). */
 void lg_session_commit(struct lugger *job, struct lg_draft *draft, bool waits);
 void lg_session_flush(struct lugger *job);
+
+/* For a rank that has given the engine a long task and may now compute. An engine that shares its
+ * core starts at once, and not at the end of the rank's time slice. It may cost a system call. */
+void lg_session_hand_over(struct lugger *job);

@@ -21,6 +21,7 @@ enum lg_record_type {
     LG_RECORD_MATCHED,
     LG_RECORD_REVOKE,
     LG_RECORD_REVOKED,
+    LG_RECORD_RESUME,
     /* These are for the engine of rank `to`. */
     LG_RECORD_JOB,
     LG_RECORD_WINDOW,

@@ -3,14 +3,9 @@
 
 #include "core/layout.h"
 #include "core/record.h"
+#include "core/table.h"
 
 #include <lugger.h>
-
-/* What a message is matched by. The source counts within the communicator. */
-struct lg_key {
-    uint64_t context;
-    int32_t source, tag;
-};
 
 enum lg_request_kind {
     LG_REQUEST_SEND,
@@ -24,10 +19,14 @@ struct lugger_request {
     struct lugger_status status; /* Valid once done. */
     struct lg_buffer buffer;
     uint32_t kind;
-    uint32_t id; /* A send's stream. For a receive: whether it is in the posted queue. */
+    bool posted; /* A receive that waits for its message. */
     struct lg_key key;
     struct lg_link link;
-    uint64_t order;
+    union {
+        uint64_t order;   /* While posted: among the rank's receives. */
+        uint64_t missing; /* Once matched: bytes of the message that are still to be stored. */
+        uint64_t stream;  /* A send's id. */
+    };
 };
 
 /* The last access by whoever finishes it, who then calls lg_rank_wake(). */

@@ -5,10 +5,7 @@
  * simulation brings a fabric of its own. Completions may come in any order. */
 #pragma once
 
-#include "core/settings.h"
-
-#define LG_ADDRESS_BYTES 64
-#define LG_NAME_BYTES 64
+#include "core/control.h"
 
 /* A send or receive. The memory from `region` on, `region_bytes` long, contains the data. Where
  * the provider asks for it, a region is registered at first use and stays so: it must keep its

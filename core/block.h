@@ -1,0 +1,34 @@
+/* Blocks of the heap that hold one record each, and the budget that they count against.
+ *
+ * Past the budget the node is "pressed": senders hold their payloads back until the match. */
+#pragma once
+
+#include "core/node.h"
+
+/* With room for a record of `bytes`. Returns NULL, and fails the job in the name of rank `sender`,
+ * if the node can hold no more. */
+struct lg_block *lg_block_new(struct lg_node *node, uint32_t bytes, uint32_t sender);
+void lg_block_free(struct lg_node *node, struct lg_block *block);
+
+/* Gives the parcel's record in a block that the caller owns, or NULL if the job has failed. */
+struct lg_block *lg_parcel_keep(struct lg_node *node, struct lg_parcel *parcel);
+
+/* Frees the parcel's block, unless it was kept. */
+static inline void lg_parcel_drop(struct lg_node *node, struct lg_parcel *parcel)
+{
+    if (parcel->block)
+        lg_block_free(node, parcel->block);
+}
+
+static inline struct lg_parcel lg_parcel_of(struct lg_block *block)
+{
+    return (struct lg_parcel){*lg_block_record(block), lg_block_record(block), block};
+}
+
+/* A first-in, first-out list of blocks, linked by `next`. It starts out zeroed. */
+struct lg_queue {
+    lg_ref first, last;
+};
+
+void lg_queue_push(struct lg_heap *heap, struct lg_queue *queue, struct lg_block *block);
+struct lg_block *lg_queue_pop(struct lg_heap *heap, struct lg_queue *queue); /* Or NULL. */

@@ -1,0 +1,12 @@
+/* Chooses the CPUs that the engine runs on. */
+#pragma once
+
+#include "core/node.h"
+#include "core/settings.h"
+
+struct lg_fabric;
+
+/* Once all ranks have attached; `memory.pid` names each. `fabric` may be NULL. Returns true if the
+ * engine has a core to itself. */
+bool lg_placement_apply(const struct lg_settings *settings, const struct lg_rank *ranks,
+                        uint32_t count, const struct lg_fabric *fabric);
