@@ -1,9 +1,5 @@
 /* The stubs that stub.h describes, and dlsym(). MPI functions take only integers and pointers. */
-#if __has_include("client/mpi/functions.h")
 #include "client/mpi/functions.h"
-#else
-#define LG_MPI_FUNCTIONS(X) X(Init) X(Init_thread)
-#endif
 
 .macro begin name
     .globl \name
