@@ -1,6 +1,7 @@
 #include "client/mpi/report.h"
 
 #include "client/preload/notice.h"
+#include "core/node.h"
 
 #include <mpi.h>
 #include <sched.h>
@@ -75,6 +76,7 @@ void lg_mpi_report_start(const struct lg_settings *settings, struct lugger *job,
         return;
     }
     notice.type = LG_NOTICE_STARTED;
+    snprintf(notice.provider, sizeof(notice.provider), "%s", settings->provider);
     lg_notice_send(&notice);
     reporter = settings->stats[0] || settings->summary ? notice.rank : notice.ranks;
     PMPI_Allreduce(MPI_IN_PLACE, &reporter, 1, MPI_INT, MPI_MIN, MPI_COMM_WORLD);
@@ -84,7 +86,13 @@ void lg_mpi_report_start(const struct lg_settings *settings, struct lugger *job,
 
 static void read_totals(struct lugger *job, struct lg_totals *totals)
 {
-    (void)job;
+    const struct lg_node *node = lg_session_rank(job)->node;
+
+    if (node->places[notice.rank].local == 0) {
+        totals->engines = 1;
+#define READ_COUNTER(name, help) totals->name = lg_load(&node->segment->counters.name);
+        LG_COUNTER_LIST(READ_COUNTER)
+    }
     for (int kind = 0; kind < LG_KIND_COUNT; kind++) {
         for (int route = 0; route < LG_ROUTE_COUNT; route++)
             totals->calls[kind][route] = lg_load(&tally.calls[kind][route]);

@@ -5,6 +5,7 @@
 #pragma once
 
 #include "client/preload/tally.h"
+#include "core/counters.h"
 #include "core/error.h"
 
 #include <stdbool.h>
@@ -29,6 +30,9 @@ struct lg_totals {
     uint64_t calls[LG_KIND_COUNT][LG_ROUTE_COUNT];
     uint64_t bytes[LG_KIND_COUNT];
     uint64_t engines;
+#define LG_TOTAL_FIELD(name, help) uint64_t name;
+    LG_COUNTER_LIST(LG_TOTAL_FIELD)
+#undef LG_TOTAL_FIELD
 };
 
 struct lg_notice {

@@ -158,6 +158,7 @@ def test_stats_count_every_call_and_byte(mpi):
     _, stats = run_with_stats(4, ring(mpi), mpi=mpi, per_engine=2)
     assert (stats["format"], stats["format_version"]) == ("lugger-stats", 1)
     assert (stats["carried"], stats["ranks"], stats["engines"]) == (True, 4, 2)
+    assert stats["provider"] and stats["counters"]["records_received"] >= 20
     assert stats["calls"].pop("p2p") == {
         "carried": 80, "carried_bytes": 160, "native": 0, "native_because": {}}
     assert not any(kind["carried"] or kind["native"] for kind in stats["calls"].values())

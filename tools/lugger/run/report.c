@@ -40,12 +40,16 @@ static json_t *kind_as_json(const struct lg_totals *totals, int kind)
 
 static void add_totals(json_t *document, const struct lg_totals *totals)
 {
-    json_t *calls = json_object();
+    json_t *calls = json_object(), *counters = json_object();
 
     for (int kind = 0; kind < LG_KIND_COUNT; kind++)
         json_object_set_new(calls, kinds[kind], kind_as_json(totals, kind));
     json_object_set_new(document, "engines", json_integer((json_int_t)totals->engines));
     json_object_set_new(document, "calls", calls);
+#define ADD_COUNTER(name, help) \
+    json_object_set_new(counters, #name, json_integer((json_int_t)totals->name));
+    LG_COUNTER_LIST(ADD_COUNTER)
+    json_object_set_new(document, "counters", counters);
 }
 
 static json_t *text_or_null(const char *text)
