@@ -67,6 +67,7 @@ movable = not (get_option('bindir').startswith('/') or private_dir.startswith('/
 install_symlink('lugger', install_dir: get_option('bindir'),
   pointing_to: (movable ? join_paths(up_from_bin) : get_option('prefix')) / private_dir / 'lugger')
 
+subdir('packaging')
 subdir('benchmarks')
 
 if get_option('tests').allowed()
