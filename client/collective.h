@@ -7,7 +7,7 @@
 #pragma once
 
 #include "client/session.h"
-#include "core/collective/call.h"
+#include "core/collective/task.h"
 
 /* Blocking calls on contiguous data. `in` may be `out`, and `mine` may lie in its place in `all`.
  */
@@ -19,3 +19,30 @@ int lg_allgather(struct lg_comm *comm, const void *mine, void *all, uint64_t byt
 
 /* Once no call on `comm` is unfinished, and before lg_session_end(). It does not wait. */
 void lg_collective_forget(struct lg_comm *comm);
+
+/* How the members lie on nodes, or NULL if the job has failed. */
+const struct lg_spread *lg_collective_spread(struct lg_comm *comm);
+
+/* Makes the call's parts vary, and returns their table to fill in, or NULL if the job has failed.
+ * Starting the call takes the table over; otherwise drop it. */
+struct lg_part *lg_collective_add_parts(struct lg_comm *comm, struct lg_collective *collective);
+void lg_collective_drop_parts(struct lg_comm *comm, struct lg_collective *collective);
+
+int lg_collective_run(struct lg_comm *comm, const struct lg_collective *collective);
+
+/* Starts a call that goes on without its rank. Sets *loan to NULL if it has finished already. */
+int lg_collective_start(struct lg_comm *comm, const struct lg_collective *collective,
+                        struct lg_loan **loan);
+
+/* Whether lg_collective_finish() would not wait. It only reads, as an lg_condition must. */
+bool lg_collective_is_done(const struct lg_comm *comm, const struct lg_loan *loan);
+
+/* Waits, and meanwhile takes the rank's share of the work back from the engine. */
+int lg_collective_attend(struct lg_comm *comm, struct lg_loan *loan);
+
+/* As above, and then frees the loan. */
+int lg_collective_finish(struct lg_comm *comm, struct lg_loan *loan);
+
+/* Starts a call that the engine finishes by itself. Sets *request to NULL if it has finished. */
+int lg_collective_post(struct lg_comm *comm, const struct lg_collective *collective,
+                       struct lugger_request **request);

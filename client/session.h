@@ -21,7 +21,8 @@ struct lg_comm {
     struct lugger *job;
     uint64_t context; /* The same on all members, never reused, and a multiple of LG_CHANNELS. */
     int32_t rank, size;
-    const uint32_t *members; /* Their ranks in the job, or NULL if those are the same. */
+    const uint32_t *members;  /* Their ranks in the job, or NULL if those are the same. */
+    struct lg_member *member; /* Starts as NULL. See client/collective.h. */
 };
 
 static inline uint32_t lg_comm_member(const struct lg_comm *comm, int32_t rank)

@@ -83,6 +83,8 @@ struct lg_segment {
     _Atomic uint32_t failing; /* Whoever sets it writes `failure`. */
     struct lg_error failure;
 
+    _Atomic lg_ref forming_teams[256]; /* See core/collective/roster.c. */
+
     struct lg_rank_state ranks[];
 };
 

@@ -122,6 +122,40 @@ int32_t lugger_cancel(lugger_t *job, lugger_request_t *request);
 int32_t lugger_alloc(lugger_t *job, uint64_t bytes, void **memory);
 int32_t lugger_free(lugger_t *job, void *memory);
 
+/* Collectives. All ranks start the same ones in the same order, so a rank starts them from one
+ * thread at a time. The forms with a request go on while the rank computes; they match only each
+ * other, and cannot be cancelled. */
+
+int32_t lugger_barrier(lugger_t *job);
+int32_t lugger_ibarrier(lugger_t *job, lugger_request_t **request);
+
+int32_t lugger_broadcast(lugger_t *job, void *data, uint64_t bytes, int32_t root);
+int32_t lugger_ibroadcast(lugger_t *job, void *data, uint64_t bytes, int32_t root,
+                          lugger_request_t **request);
+
+/* Combine `count` elements. `out` may be `in`, and for a reduce matters only at the root. All ranks
+ * get the same bits, and so does every run that places the ranks in the same way. */
+int32_t lugger_reduce(lugger_t *job, const void *in, void *out, uint64_t count, int32_t type,
+                      int32_t op, int32_t root);
+int32_t lugger_ireduce(lugger_t *job, const void *in, void *out, uint64_t count, int32_t type,
+                       int32_t op, int32_t root, lugger_request_t **request);
+int32_t lugger_allreduce(lugger_t *job, const void *in, void *out, uint64_t count, int32_t type,
+                         int32_t op);
+int32_t lugger_iallreduce(lugger_t *job, const void *in, void *out, uint64_t count, int32_t type,
+                          int32_t op, lugger_request_t **request);
+
+/* Gather `bytes` from each rank into `all`, in rank order. `mine` may lie in its place in `all`. */
+int32_t lugger_allgather(lugger_t *job, const void *mine, void *all, uint64_t bytes);
+int32_t lugger_iallgather(lugger_t *job, const void *mine, void *all, uint64_t bytes,
+                          lugger_request_t **request);
+
+/* As above, but rank r gives bytes[r], which go to offsets[r] in `all`. NULL offsets put the parts
+ * one after another. Neither array is used after the call returns. */
+int32_t lugger_allgatherv(lugger_t *job, const void *mine, void *all, const uint64_t *bytes,
+                          const uint64_t *offsets);
+int32_t lugger_iallgatherv(lugger_t *job, const void *mine, void *all, const uint64_t *bytes,
+                           const uint64_t *offsets, lugger_request_t **request);
+
 /* Errors and version. */
 
 const char *lugger_strerror(int32_t code); /* The meaning of a code. */

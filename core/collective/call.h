@@ -33,3 +33,64 @@ struct lg_part {
     int64_t displacement; /* In bytes. */
     uint64_t bytes;
 };
+
+/* How the members of a communicator lie on nodes. */
+struct lg_spread {
+    uint32_t size, nodes;
+    uint32_t widest; /* The most members on any node. */
+};
+
+static inline bool lg_call_reduces(const struct lg_call *call)
+{
+    return call->kind >= LG_CALL_REDUCE;
+}
+
+static inline bool lg_call_has_parts(const struct lg_call *call)
+{
+    return call->kind == LG_CALL_ALLGATHER || call->kind == LG_CALL_REDUCE_SCATTER;
+}
+
+/* The bytes that no cut may split. */
+static inline uint32_t lg_call_unit(const struct lg_call *call)
+{
+    return lg_call_reduces(call) ? lg_type_bytes(call->type) : 1;
+}
+
+/* 0 for a call that moves no data and so does nothing. */
+uint64_t lg_call_slices(const struct lg_call *call, const struct lg_spread *spread);
+
+#define LG_ALLTOALL_MOST_NODES 32
+
+/* An alltoall is always one slice, and so a call only up to a limit. */
+bool lg_alltoall_fits(uint64_t bytes, const struct lg_spread *spread);
+
+/* Whether every node gets the whole matrix, which for tiny parts saves messages. */
+bool lg_alltoall_is_gathered(uint64_t bytes, const struct lg_spread *spread);
+
+/* For a call that another process wrote. */
+bool lg_call_is_valid(const struct lg_call *call, const struct lg_spread *spread);
+
+/* Words for a message, such as "a broadcast of 8 bytes from rank 2". Returns `text`. */
+#define LG_CALL_TEXT_BYTES 96
+const char *lg_call_describe(const struct lg_call *call, char text[LG_CALL_TEXT_BYTES]);
+
+#define LG_CALLS_MUST_MATCH \
+    "all ranks of a communicator must make the same collective calls, with matching counts"
+#define LG_COLLECTIVE_DAMAGED                                                                  \
+    "the shared memory of a collective has been overwritten; look for a stray pointer in the " \
+    "program"
+
+struct lg_cut {
+    uint64_t offset, bytes;
+};
+
+/* Piece `index` of `pieces` nearly equal ones. The last ones may be empty. */
+static inline struct lg_cut lg_cut(uint64_t bytes, uint32_t unit, uint64_t index, uint64_t pieces)
+{
+    if (lg_likely(pieces == 1))
+        return (struct lg_cut){0, bytes};
+    const uint64_t share = (bytes / unit + pieces - 1) / pieces * unit;
+    const uint64_t offset = lg_min(index * share, bytes);
+
+    return (struct lg_cut){offset, lg_min(share, bytes - offset)};
+}
