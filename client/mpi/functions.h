@@ -6,13 +6,31 @@
 #pragma once
 
 /* clang-format off */
-#define LG_MPI_START_FUNCTIONS(X, M)
+#define LG_MPI_START_FUNCTIONS(X, M) \
+    X(Init) X(Init_thread)
 
-#define LG_MPI_COMM_FUNCTIONS(X, M)
+#define LG_MPI_COMM_FUNCTIONS(X, M) \
+    X(Comm_dup) X(Comm_dup_with_info) X(Comm_idup) X(Comm_idup_with_info) X(Comm_create) \
+    X(Comm_create_group) X(Comm_split) X(Comm_split_type) X(Cart_create) X(Cart_sub) \
+    X(Graph_create) X(Dist_graph_create) X(Dist_graph_create_adjacent) X(Intercomm_merge) \
+    X(Comm_free) X(Comm_disconnect) X(File_open)
 
-#define LG_MPI_P2P_FUNCTIONS(X, M)
+#define LG_MPI_P2P_FUNCTIONS(X, M) \
+    X(Send) M(Send_c) X(Rsend) M(Rsend_c) X(Ssend) M(Ssend_c) X(Bsend) M(Bsend_c) X(Recv) \
+    M(Recv_c) X(Isend) M(Isend_c) X(Irsend) M(Irsend_c) X(Issend) M(Issend_c) X(Ibsend) \
+    M(Ibsend_c) X(Irecv) M(Irecv_c) X(Send_init) M(Send_init_c) X(Rsend_init) M(Rsend_init_c) \
+    X(Ssend_init) M(Ssend_init_c) X(Bsend_init) M(Bsend_init_c) X(Recv_init) M(Recv_init_c) \
+    X(Start) X(Startall) X(Sendrecv) M(Sendrecv_c) X(Sendrecv_replace) M(Sendrecv_replace_c) \
+    X(Isendrecv) M(Isendrecv_c) X(Isendrecv_replace) M(Isendrecv_replace_c) X(Probe) X(Iprobe) \
+    X(Mprobe) X(Improbe) X(Mrecv) M(Mrecv_c) X(Imrecv) M(Imrecv_c) X(Buffer_attach) \
+    M(Buffer_attach_c) X(Buffer_detach) M(Buffer_detach_c) M(Buffer_flush) M(Buffer_iflush) \
+    M(Comm_attach_buffer) M(Comm_attach_buffer_c) M(Comm_detach_buffer) M(Comm_detach_buffer_c) \
+    M(Comm_flush_buffer) M(Comm_iflush_buffer)
 
-#define LG_MPI_REQUEST_FUNCTIONS(X, M)
+#define LG_MPI_REQUEST_FUNCTIONS(X, M) \
+    X(Wait) X(Waitall) X(Waitany) X(Waitsome) X(Test) X(Testall) X(Testany) X(Testsome) \
+    X(Request_get_status) M(Request_get_status_all) M(Request_get_status_any) \
+    M(Request_get_status_some) X(Cancel) X(Request_free)
 
 #define LG_MPI_COLLECTIVE_FUNCTIONS(X, M)
 

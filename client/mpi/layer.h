@@ -89,8 +89,10 @@ static inline bool lg_mpi_carries(enum lg_kind kind)
     return !(lg_mpi.settings.native & 1U << kind);
 }
 
-/* Stands for lg_mpi_count() when a call goes to the library, which waits then tend closely for a
- * while. */
+/* Notes that the library has communicated. Waits then tend it closely for a while. */
+void lg_mpi_native_used(void);
+
+/* Does that, and stands for lg_mpi_count(), when a call goes to the library. */
 void lg_mpi_count_native(enum lg_kind kind, enum lg_route reason);
 
 /* Takes and returns the result of a native call that started a request. Waits tend the library

@@ -15,6 +15,20 @@ summary('MPI layers', mpi_deps.keys())
 mpi_layer_map = meson.current_source_dir() / 'layer.map'
 mpi_layer_deps = [core_dep]
 mpi_layer_sources = files(
+  'buffered.c',
+  'comm.c',
+  'complete.c',
+  'datatype.c',
   'entry.c',
+  'error.c',
+  'flatten.c',
+  'gpu.c',
+  'handles.c',
+  'native.c',
+  'p2p.c',
+  'probe.c',
   'reduction.c',
+  'request.c',
+  'sendrecv.c',
+  'start.c',
 )

@@ -66,6 +66,50 @@ void lg_mpi_request_abandon(struct lg_mpi_request *request);
 /* Waits for an active request that the program never saw, and drops it. Raises nothing. */
 int lg_mpi_request_wait(struct lg_mpi_request *request, MPI_Status *status);
 
+/* Settles the abandoned requests that are done, and waits for those that `awaits` chooses. */
+typedef bool lg_mpi_request_filter(const struct lg_mpi_request *request, const void *arg);
+void lg_mpi_abandoned_settle(lg_mpi_request_filter *awaits, const void *arg);
+
+/* The steps of a wait. Settle a request once it is done; awaiting it includes that. Failing one
+ * settles it unless it is done, and is only for a job that has failed. */
+void lg_mpi_request_await(struct lg_mpi_request *request);
+void lg_mpi_request_settle(struct lg_mpi_request *request);
+void lg_mpi_request_fail(struct lg_mpi_request *request, int error_class);
+
+static inline void lg_mpi_status_empty(MPI_Status *status)
+{
+    lg_mpi_status_set(status, MPI_ANY_SOURCE, MPI_ANY_TAG, 0, false);
+    status->MPI_ERROR = MPI_SUCCESS;
+}
+
+/* These two leave MPI_ERROR alone, and take MPI_STATUS_IGNORE. */
+static inline void lg_mpi_status_from(MPI_Status *status, const struct lugger_status *from)
+{
+    if (status != MPI_STATUS_IGNORE)
+        lg_mpi_status_set(status, from->source, from->tag, from->bytes, from->cancelled);
+}
+
+static inline void lg_mpi_status_copy(MPI_Status *status, const MPI_Status *from)
+{
+    if (status == MPI_STATUS_IGNORE)
+        return;
+    const int error = status->MPI_ERROR;
+
+    *status = *from;
+    status->MPI_ERROR = error;
+}
+
+static inline void lg_mpi_request_activate(struct lg_mpi_request *request)
+{
+    request->phase = LG_MPI_ACTIVE;
+    request->error_class = MPI_SUCCESS;
+    lg_mpi_status_empty(&request->status);
+}
+
+/* A native request that stays incomplete until it is freed. */
+bool lg_mpi_placeholder_new(MPI_Request *handle);
+void lg_mpi_placeholder_free(MPI_Request *handle);
+
 extern struct lg_handles lg_mpi_requests;
 
 /* NULL for a native or null handle. */
