@@ -135,7 +135,7 @@ void lg_mpi_unpack(const struct lg_buffer *buffer, uint64_t offset, const void *
 
 void lg_mpi_types_start(void)
 {
-    lg_mpi_flatten_start();
+    lg_mpi_flatten_start(lg_mpi_find);
     PMPI_Type_create_keyval(MPI_TYPE_NULL_COPY_FN, delete_attribute, &keyval, NULL);
 }
 

@@ -22,11 +22,12 @@ static __typeof__(PMPI_Type_get_envelope_c) *get_envelope_c;
 static __typeof__(PMPI_Type_get_contents_c) *get_contents_c;
 #endif
 
-void lg_mpi_flatten_start(void)
+void lg_mpi_flatten_start(void *(*find)(const char *symbol))
 {
+    (void)find;
 #if LG_MPI_LARGE
-    get_envelope_c = (__typeof__(get_envelope_c))lg_mpi_find("PMPI_Type_get_envelope_c");
-    get_contents_c = (__typeof__(get_contents_c))lg_mpi_find("PMPI_Type_get_contents_c");
+    get_envelope_c = (__typeof__(get_envelope_c))find("PMPI_Type_get_envelope_c");
+    get_contents_c = (__typeof__(get_contents_c))find("PMPI_Type_get_contents_c");
 #endif
 }
 

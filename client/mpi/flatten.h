@@ -1,7 +1,8 @@
 /* Turns an MPI datatype into a layout, from what the library says it was built of. */
 #pragma once
 
-#include "client/mpi/layer.h"
+#include "client/mpi/abi.h"
+#include "core/layout.h"
 
 struct lg_flat_type {
     struct lg_layout *layout; /* For free(). */
@@ -11,4 +12,6 @@ struct lg_flat_type {
 
 /* Returns -ENOMEM, -EOVERFLOW for a type past the limits of a layout, or -ENOTSUP. */
 int lg_mpi_flatten(MPI_Datatype handle, struct lg_flat_type *flat);
-void lg_mpi_flatten_start(void);
+
+/* Once, first. `find` gives a symbol of the MPI library, or NULL. */
+void lg_mpi_flatten_start(void *(*find)(const char *symbol));

@@ -14,7 +14,7 @@ summary('MPI layers', mpi_deps.keys())
 
 mpi_layer_map = meson.current_source_dir() / 'layer.map'
 mpi_layer_deps = [core_dep]
-mpi_layer_sources = files(
+mpi_layer_sources = notice_sources + files(
   'buffered.c',
   'comm.c',
   'complete.c',
@@ -28,6 +28,7 @@ mpi_layer_sources = files(
   'p2p.c',
   'probe.c',
   'reduction.c',
+  'report.c',
   'request.c',
   'sendrecv.c',
   'start.c',

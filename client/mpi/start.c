@@ -2,6 +2,7 @@
  */
 #include "client/mpi/gpu.h"
 #include "client/mpi/p2p.h"
+#include "client/mpi/reduction.h"
 
 #include <sched.h>
 #include <string.h>
@@ -96,6 +97,7 @@ static void carry(struct lugger *job)
     lg_mpi.job = job;
     lg_mpi.heap = lg_session_heap(job);
     lg_mpi_types_start();
+    lg_mpi_reduction_start();
     lg_mpi_requests_start();
     lg_mpi_native_start();
     lg_mpi_native_used();
