@@ -19,4 +19,5 @@ endif
 
 subdir('unit')
 subdir('commands')
+subdir('mpi')
 subdir('e2e')
