@@ -20,4 +20,5 @@ endif
 subdir('unit')
 subdir('commands')
 subdir('mpi')
+subdir('launchers')
 subdir('e2e')

@@ -18,14 +18,12 @@ class Lugger(MesonPackage):
 
     version("0.1.0")
 
-    variant("man", default=True, description="Build the manual pages")
     variant("openmpi", default=True, description="Build the layer for Open MPI")
     variant("mpich", default=False, description="Build the layer for the MPICH family")
 
     depends_on("c", type="build")
     depends_on("meson@0.61:", type="build")
     depends_on("pkgconfig", type="build")
-    depends_on("scdoc", type="build", when="+man")
     depends_on("uthash", type="build")
 
     depends_on("elfutils")
@@ -44,4 +42,4 @@ class Lugger(MesonPackage):
     def meson_args(self) -> list[str]:
         return ["-Dtests=disabled"] + [
             f"-D{name}={'enabled' if self.spec.satisfies('+' + name) else 'disabled'}"
-            for name in ("man", "openmpi", "mpich")]
+            for name in ("openmpi", "mpich")]
