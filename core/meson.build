@@ -16,6 +16,9 @@ core_lib = static_library('core',
   'settings.c',
   'suggest.c',
   'value.c',
+  'window.c',
+  'window_apply.c',
+  'window_lock.c',
   include_directories: includes, gnu_symbol_visibility: 'hidden', pic: true)
 core_dep = declare_dependency(link_with: core_lib, include_directories: includes,
   dependencies: [threads_dep, dl_dep])

@@ -30,6 +30,7 @@ struct lg_rank_state {
     _Atomic uint32_t urgent;  /* The inbox holds something that must not wait for the rank. */
     _Atomic uint32_t blocked; /* The engine leaves the outbox alone until the wire catches up. */
     uint32_t id;              /* Its rank in the job. */
+    _Atomic lg_ref windows;   /* See core/window.h. */
 
     /* The rank's threads write these. */
     alignas(2 * LG_LINE) _Atomic uint64_t waiters;

@@ -14,17 +14,22 @@ extern "C" {
 
 typedef struct lugger lugger_t;                 /* This process's part in a job. */
 typedef struct lugger_request lugger_request_t; /* An operation in flight. */
+typedef struct lugger_window lugger_window_t;   /* Memory that other ranks may access. */
 
 enum {
     LUGGER_ANY_SOURCE = -1,
-    LUGGER_ANY_TAG = -1
+    LUGGER_ANY_TAG = -1,
+    LUGGER_ALL_RANKS = -1
 };
 
 enum {
     LUGGER_OK = 0,
     LUGGER_ERR_MEMORY = -12,      /* ENOMEM: the shared heap is used up. */
+    LUGGER_ERR_BUFFER = -14,      /* EFAULT: a window or a buffer is not accessible memory. */
     LUGGER_ERR_UNAVAILABLE = -19, /* ENODEV: no such provider or interface, or no PMIx server. */
     LUGGER_ERR_ARGUMENT = -22,    /* EINVAL */
+    LUGGER_ERR_RANGE = -34,       /* ERANGE: the access lies outside the window. */
+    LUGGER_ERR_EPOCH = -37,       /* ENOLCK: the window's epoch does not allow the call. */
     LUGGER_ERR_VERSION = -71,     /* EPROTO: parts of the job come from different releases. */
     LUGGER_ERR_TRUNCATED = -90,   /* EMSGSIZE: the message is longer than the buffer. */
     LUGGER_ERR_JOB_FAILED = -103  /* ECONNABORTED: a rank, an engine or a link is gone. */
@@ -155,6 +160,73 @@ int32_t lugger_allgatherv(lugger_t *job, const void *mine, void *all, const uint
                           const uint64_t *offsets);
 int32_t lugger_iallgatherv(lugger_t *job, const void *mine, void *all, const uint64_t *bytes,
                            const uint64_t *offsets, lugger_request_t **request);
+
+/* Windows. Other ranks access a window's memory without any help from its owner. Every rank makes
+ * and frees the same windows in the same order, one thread at a time. Making one fails on all
+ * ranks or on none. */
+
+/* Memory from lugger_alloc() is the fastest, and the first call takes it from there. */
+int32_t lugger_window_allocate(lugger_t *job, uint64_t bytes, void **base,
+                               lugger_window_t **window);
+int32_t lugger_window_create(lugger_t *job, void *base, uint64_t bytes, lugger_window_t **window);
+
+/* A dynamic window holds whatever its owner attaches, and its offsets are the owner's addresses. */
+int32_t lugger_window_create_dynamic(lugger_t *job, lugger_window_t **window);
+int32_t lugger_window_attach(lugger_window_t *window, void *base, uint64_t bytes);
+int32_t lugger_window_detach(lugger_window_t *window, const void *base);
+
+/* Frees the window whatever it returns, except for LUGGER_ERR_EPOCH. */
+int32_t lugger_window_free(lugger_window_t *window);
+
+/* One-sided operations, at `offset` bytes into the window of `rank`. They need an epoch (below).
+ * `data` may be reused at once. A `result` is in place after a flush or the end of the epoch, or
+ * when *request has finished, if `request` is not NULL. */
+
+int32_t lugger_put(lugger_window_t *window, const void *data, uint64_t bytes, int32_t rank,
+                   uint64_t offset);
+int32_t lugger_get(lugger_window_t *window, void *result, uint64_t bytes, int32_t rank,
+                   uint64_t offset, lugger_request_t **request);
+
+/* These are atomic for each element, and those of one thread on one rank apply in order. A
+ * `result` gets the old contents. Compare-and-swap takes one element of an integer type. */
+int32_t lugger_accumulate(lugger_window_t *window, const void *data, uint64_t count, int32_t type,
+                          int32_t op, int32_t rank, uint64_t offset);
+int32_t lugger_fetch_accumulate(lugger_window_t *window, const void *data, void *result,
+                                uint64_t count, int32_t type, int32_t op, int32_t rank,
+                                uint64_t offset, lugger_request_t **request);
+int32_t lugger_compare_swap(lugger_window_t *window, const void *desired, const void *expected,
+                            void *result, int32_t type, int32_t rank, uint64_t offset,
+                            lugger_request_t **request);
+
+/* Epochs by lock. `rank` may be LUGGER_ALL_RANKS. Lockers are served in the order of arrival. A
+ * lock on another rank may be taken as late as the first operation or flush. */
+
+enum {
+    LUGGER_LOCK_SHARED = 0,
+    LUGGER_LOCK_EXCLUSIVE = 1, /* On one rank. */
+    LUGGER_LOCK_UNCHECKED = 2  /* Add it to promise that no other lock conflicts. */
+};
+
+int32_t lugger_window_lock(lugger_window_t *window, int32_t rank, int32_t flags);
+/* These two return once the target has applied this rank's operations, */
+int32_t lugger_window_unlock(lugger_window_t *window, int32_t rank);
+int32_t lugger_window_flush(lugger_window_t *window, int32_t rank);
+/* and this one once their results are in place. */
+int32_t lugger_window_flush_local(lugger_window_t *window, int32_t rank);
+
+/* Orders this thread's own loads and stores in the window. Call it in a loop that polls. */
+int32_t lugger_window_sync(lugger_window_t *window);
+
+/* Epochs by fence. Every rank calls it. It completes all operations and opens all ranks to more. */
+int32_t lugger_window_fence(lugger_window_t *window);
+
+/* Epochs by group. A target posts for its origins, and each of those starts for its targets; both
+ * list them in rising order. The target's wait or test ends once all have called complete. */
+int32_t lugger_window_post(lugger_window_t *window, const int32_t *ranks, int32_t count);
+int32_t lugger_window_start(lugger_window_t *window, const int32_t *ranks, int32_t count);
+int32_t lugger_window_complete(lugger_window_t *window);
+int32_t lugger_window_wait(lugger_window_t *window);
+int32_t lugger_window_test(lugger_window_t *window, int32_t *done);
 
 /* Errors and version. */
 

@@ -1,0 +1,306 @@
+/* Turns operations on a far target into orders for its engine. */
+#include "client/window/state.h"
+#include "core/reduce.h"
+
+#include <stdlib.h>
+#include <string.h>
+
+/* Up to this size, an operation waits for company: the engine hears of it at the next flush. */
+#define LAZY_BYTES (8 * LG_KIB)
+
+/* Up to this size, copying a result twice costs less than the engine's system call. */
+#define STAGED_BYTES (16 * LG_KIB)
+
+/* A layout that is longer than this is not sent whole with each piece, but cut into slices. */
+#define WHOLE_LAYOUT_BYTES (3 * LG_KIB)
+#define SLICE_BLOCKS 2048
+#define LISTED_BLOCKS 256
+static_assert(sizeof(struct lg_layout) + (SLICE_BLOCKS + 1) * sizeof(struct lg_layout_part) <=
+                  LG_ORDER_LAYOUT_MOST,
+              "a slice fits in an order");
+
+/* A target's engine keeps the orders that it cannot carry out yet, so past these an origin waits:
+ * the first while it does not know that it has the lock. */
+#define UNGRANTED_BACKLOG_BYTES (256 * LG_KIB)
+#define BACKLOG_BYTES (64 * LG_MIB)
+
+/* What one order carries. */
+struct piece {
+    struct lg_window_action action;
+    unsigned steps;
+    uint64_t offset, skip;
+    uint32_t bytes;
+    const struct lg_layout *layout;
+    const struct lg_buffer *input;
+    uint64_t input_skip;
+    struct lg_window_answer *answer;
+    bool urgent;
+};
+
+/* An operation on its way into pieces. */
+struct cutter {
+    const struct lg_access *access;
+    struct lg_window_action action;
+    uint64_t offset, done;
+    struct lg_buffer result; /* With our own copy of its layout. */
+    bool staged;
+    struct lugger_request *request;
+};
+
+static void pack_input(const struct lugger_window *window, const struct piece *piece, void *out,
+                       size_t bytes)
+{
+    const struct lg_buffer *input = piece->input;
+
+    if (input->layout)
+        lg_layout_pack(lg_at(window->heap, input->layout), input->address, piece->input_skip, out,
+                       bytes);
+    else
+        memcpy(out, (const char *)(uintptr_t)input->address + piece->input_skip, bytes);
+}
+
+/* Under the mutex. It takes over the piece's answer if it succeeds. */
+static int send_piece(struct lugger_window *window, struct lg_target *target,
+                      const struct piece *piece)
+{
+    const uint32_t layout_bytes = piece->layout ? piece->layout->bytes : 0;
+    const uint32_t input_bytes = lg_window_input_bytes(piece->action, piece->bytes);
+    const uint32_t bytes = sizeof(struct lg_window_order) + layout_bytes + input_bytes;
+    struct lg_window_answer *answer = piece->answer;
+    unsigned steps = piece->steps | (target->exclusive ? LG_STEP_EXCLUSIVE : 0);
+    struct lg_draft draft;
+    struct lg_window_order *order = lg_session_begin(window->comm.job, target->receipts->target,
+                                                     LG_RECORD_WINDOW, bytes, &draft);
+
+    if (!order)
+        return -ECONNABORTED;
+    if (lg_load(&target->hold) == LG_HOLD_UNSENT && !(steps & LG_STEP_DESCRIBE)) {
+        steps |= LG_STEP_LOCK;
+        target->granted_by = target->asked + 1;
+        lg_target_set_hold(target, LG_HOLD_LOCKED);
+    }
+    draft.head.op = LG_WINDOW_ORDER;
+    order->context = window->comm.context;
+    order->offset = piece->offset;
+    order->skip = piece->skip;
+    order->bytes = piece->bytes;
+    order->layout_bytes = layout_bytes;
+    order->receipts = lg_ref_of(window->heap, target->receipts);
+    order->answer = answer ? lg_ref_of(window->heap, answer) : 0;
+    order->action = piece->action;
+    order->steps = steps;
+    order->reserved = 0;
+    if (layout_bytes)
+        memcpy(order + 1, piece->layout, layout_bytes);
+    if (input_bytes)
+        pack_input(window, piece, (char *)(order + 1) + layout_bytes, input_bytes);
+    if (answer)
+        lg_answer_expect(window, target, answer);
+    target->trailing = !answer;
+    target->unconfirmed = !answer && (target->unconfirmed || piece->bytes);
+    target->backlog_bytes += bytes + (answer && answer->staged ? answer->bytes : 0);
+    if (answer || piece->bytes)
+        lg_target_mark_busy(window, target);
+    lg_session_commit(window->comm.job, &draft, !piece->urgent);
+    return 0;
+}
+
+int lg_far_step(struct lugger_window *window, struct lg_target *target, unsigned steps,
+                bool confirms)
+{
+    struct piece piece = {.steps = steps};
+
+    if (confirms && !(piece.answer = lg_answer_new(window, 0, false)))
+        return lg_window_no_memory();
+    return send_piece(window, target, &piece);
+}
+
+int lg_far_describe(struct lugger_window *window, struct lg_target *target)
+{
+    struct lg_window_shape shape;
+    struct piece piece = {.steps = LG_STEP_DESCRIBE,
+                          .answer = lg_answer_new(window, sizeof(shape), true)};
+
+    if (!piece.answer)
+        return lg_window_no_memory();
+    piece.answer->result = lg_contiguous(&shape, sizeof(shape));
+    pthread_mutex_lock(&window->mutex);
+
+    int rc = send_piece(window, target, &piece);
+
+    pthread_mutex_unlock(&window->mutex);
+    if (rc || (rc = lg_answers_settle(window, target, LG_SETTLE_RESULTS)))
+        return rc;
+    lg_store(&target->unit, shape.unit);
+    atomic_store_explicit(&target->bytes, shape.bytes,
+                          memory_order_release); /* T5, pairs with T6 */
+    return 0;
+}
+
+/* Makes a layout of its own for the next blocks of a long one, and shortens the piece to them. */
+static int slice(const struct lg_layout *whole, uint32_t element, struct piece *piece,
+                 struct lg_layout **own)
+{
+    struct lg_layout_builder builder = {0};
+    struct iovec blocks[LISTED_BLOCKS];
+    size_t done = 0, most = lg_min(piece->bytes,
+                                   (LG_PAYLOAD_MOST - LG_ORDER_LAYOUT_MOST) / element * element);
+
+    /* The last turns only finish an element, which has at most one block for each of its bytes. */
+    for (size_t count = 0; done < most;) {
+        size_t listed = lg_min(LISTED_BLOCKS, SLICE_BLOCKS - count);
+
+        done += lg_layout_list(whole, 0, piece->skip + done, most - done, blocks, &listed);
+        for (size_t i = 0; i < listed; i++)
+            lg_layout_add_block(&builder, (intptr_t)blocks[i].iov_base, blocks[i].iov_len);
+        count += listed;
+        if (count + LISTED_BLOCKS + LG_ELEMENT_MOST > SLICE_BLOCKS)
+            most = (done + element - 1) / element * element;
+    }
+    if (lg_layout_finish(&builder, 0, own))
+        return lg_window_no_memory();
+    piece->layout = *own;
+    piece->skip = 0;
+    piece->bytes = done;
+    return 0;
+}
+
+static int expect_result(struct lugger_window *window, const struct cutter *cutter,
+                         struct piece *piece)
+{
+    struct lg_window_answer *answer = lg_answer_new(window, piece->bytes, cutter->staged);
+
+    if (!answer)
+        return lg_window_no_memory();
+    answer->result = cutter->result;
+    answer->skip = cutter->done;
+    if (cutter->done + piece->bytes == cutter->result.bytes) {
+        answer->frees_layout = cutter->result.layout != 0;
+        answer->request = cutter->request ? lg_ref_of(window->heap, cutter->request) : 0;
+    }
+    piece->answer = answer;
+    return 0;
+}
+
+static bool is_over_backlog(const struct lg_target *target, uint64_t coming_bytes)
+{
+    if (target->backlog_bytes > BACKLOG_BYTES)
+        return true;
+    return target->backlog_bytes + coming_bytes > UNGRANTED_BACKLOG_BYTES &&
+           (lg_load(&target->hold) == LG_HOLD_UNSENT ||
+            lg_load(&target->receipts->answered) < target->granted_by);
+}
+
+static int send_when_room(struct lugger_window *window, struct lg_target *target,
+                          const struct piece *piece, uint64_t coming_bytes)
+{
+    int rc = 0;
+
+    pthread_mutex_lock(&window->mutex);
+    if (target->first)
+        lg_answers_collect(window, target);
+    if (lg_unlikely(is_over_backlog(target, coming_bytes))) {
+        pthread_mutex_unlock(&window->mutex);
+        rc = lg_answers_settle(window, target, LG_SETTLE_ALL);
+        pthread_mutex_lock(&window->mutex);
+    }
+    rc = rc ?: send_piece(window, target, piece);
+    pthread_mutex_unlock(&window->mutex);
+    if (rc && piece->answer)
+        lg_answer_free(window, piece->answer);
+    return rc;
+}
+
+static int send_next(struct lugger_window *window, struct lg_target *target, struct cutter *cutter)
+{
+    const struct lg_access *access = cutter->access;
+    const uint64_t left = access->target.bytes - cutter->done;
+    const uint32_t element =
+        lg_window_is_atomic(access->action) ? lg_type_bytes(access->action.type) : 1;
+    struct lg_layout *own = NULL;
+    struct piece piece = {
+        .action = cutter->action,
+        .offset = cutter->offset,
+        .skip = cutter->done,
+        .bytes = left <= LG_PAYLOAD_MOST ? left : LG_PAYLOAD_MOST / element * element,
+        .layout = access->target.layout ? lg_at(window->heap, access->target.layout) : NULL,
+        .input = &access->input,
+        .input_skip = cutter->done,
+        .urgent = cutter->request || access->target.bytes > LAZY_BYTES,
+    };
+    int rc = 0;
+
+    if (piece.layout && piece.layout->bytes > WHOLE_LAYOUT_BYTES)
+        rc = slice(piece.layout, element, &piece, &own);
+    if (!rc && lg_window_fetches(piece.action))
+        rc = expect_result(window, cutter, &piece);
+    rc = rc ?: send_when_room(window, target, &piece, lg_window_input_bytes(piece.action, left));
+    cutter->done += piece.bytes;
+    if (own)
+        free(own);
+    return rc;
+}
+
+static int send_all(struct lugger_window *window, struct lg_target *target, struct cutter *cutter)
+{
+    int rc = 0;
+
+    while (!rc && cutter->done < cutter->access->target.bytes)
+        rc = send_next(window, target, cutter);
+    return rc;
+}
+
+/* Only the target knows what is attached to a dynamic window. An operation in several pieces has
+ * them all checked first, so that one that strays changes nothing. */
+static int check_pieces(struct lugger_window *window, struct lg_target *target,
+                        const struct lg_access *access, uint64_t offset)
+{
+    const struct lg_layout *layout = lg_at(window->heap, access->target.layout);
+    struct cutter cutter = {.access = access, .offset = offset};
+
+    if (access->target.bytes <= LG_PAYLOAD_MOST &&
+        (!access->target.layout || layout->bytes <= WHOLE_LAYOUT_BYTES))
+        return 0;
+    return send_all(window, target, &cutter) ?: lg_answers_settle(window, target, LG_SETTLE_ALL);
+}
+
+static int prepare_result(struct lugger_window *window, struct cutter *cutter, bool with_request)
+{
+    struct lg_buffer *result = &cutter->result;
+
+    *result = cutter->access->result;
+    result->bytes = cutter->access->target.bytes;
+    /* A request finishes without its rank, so the engine must then write to the buffer itself. */
+    cutter->staged = !with_request && (result->bytes <= STAGED_BYTES || result->layout);
+    if (with_request && !(cutter->request = lg_request_new(window->comm.job)))
+        return lg_window_no_memory();
+    if (!result->layout)
+        return 0;
+
+    const struct lg_layout *layout = lg_at(window->heap, result->layout);
+
+    if (!(result->layout = lg_heap_alloc(window->heap, layout->bytes)))
+        return lg_window_no_memory();
+    memcpy(lg_at(window->heap, result->layout), layout, layout->bytes);
+    return 0;
+}
+
+int lg_far_access(struct lugger_window *window, struct lg_target *target,
+                  const struct lg_access *access, uint64_t offset, struct lugger_request **request)
+{
+    struct cutter cutter = {.access = access, .action = access->action, .offset = offset};
+    int rc = window->dynamic ? check_pieces(window, target, access, offset) : 0;
+
+    if (!rc && lg_window_fetches(access->action))
+        rc = prepare_result(window, &cutter, request != NULL);
+    rc = rc ?: send_all(window, target, &cutter);
+    if (!cutter.request)
+        return rc;
+    if (rc) {
+        lg_request_finish(cutter.request);
+        lg_request_free(window->comm.job, cutter.request);
+    } else if (request) {
+        *request = cutter.request;
+    }
+    return rc;
+}

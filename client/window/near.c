@@ -1,0 +1,130 @@
+/* Operations and locks on a target whose memory this rank reaches itself. */
+#include "client/window/state.h"
+#include "core/reduce.h"
+
+/* Data between two scattered buffers passes through this much of the stack. */
+#define SCRATCH_BYTES (8 * LG_KIB)
+
+int lg_near_guard_slowly(struct lugger_window *window, struct lg_window_part *part)
+{
+    int rc = 0;
+
+    /* The holder may have died, and then the job fails. */
+    while (rc >= 0 && !lg_guard_take(&part->guard))
+        rc = lg_poll(window->comm.job);
+    return rc < 0 ? rc : 0;
+}
+
+static const struct lg_layout *layout_of(const struct lugger_window *window,
+                                         const struct lg_buffer *buffer)
+{
+    return buffer->layout ? lg_at(window->heap, buffer->layout) : NULL;
+}
+
+/* A put or get with only the origin's side scattered needs no copy in between. */
+static bool copy_at_once(struct lugger_window *window, const struct lg_access *access, void *mapped)
+{
+    const struct lg_buffer *input = &access->input, *result = &access->result;
+
+    if (access->action.verb == LG_WINDOW_PUT && input->layout)
+        lg_layout_pack(layout_of(window, input), input->address, 0, mapped, access->target.bytes);
+    else if (access->action.verb == LG_WINDOW_GET && result->layout)
+        lg_layout_unpack(layout_of(window, result), result->address, 0, mapped,
+                         access->target.bytes);
+    else
+        return false;
+    return true;
+}
+
+static int apply_piece(struct lugger_window *window, struct lg_target *target,
+                       const struct lg_access *access, const struct lg_buffer *there, uint64_t skip,
+                       size_t bytes)
+{
+    alignas(LG_LINE) char packed_input[SCRATCH_BYTES], packed_result[SCRATCH_BYTES];
+    const struct lg_buffer *input = &access->input, *result = &access->result;
+    const bool guards = lg_window_is_atomic(access->action);
+    int rc;
+
+    if (input->layout)
+        lg_layout_pack(layout_of(window, input), input->address, skip, packed_input, bytes);
+    if (guards && (rc = lg_near_guard(window, target->part)))
+        return rc;
+    rc = lg_window_apply(access->action, &target->memory, there, skip, bytes,
+                         input->layout ? packed_input : (char *)(uintptr_t)(input->address + skip),
+                         result->layout ? packed_result
+                                        : (char *)(uintptr_t)(result->address + skip));
+    if (guards)
+        lg_near_unguard(window, target->part);
+    if (rc)
+        return lg_window_fault(rc, target->rank);
+    if (result->layout)
+        lg_layout_unpack(layout_of(window, result), result->address, skip, packed_result, bytes);
+    return 0;
+}
+
+static int check_attached(struct lugger_window *window, struct lg_target *target,
+                          const struct lg_buffer *there)
+{
+    int rc = lg_near_guard(window, target->part);
+
+    if (rc)
+        return rc;
+
+    bool holds = lg_window_part_holds(window->heap, target->part, there->address,
+                                      layout_of(window, there), 0, there->bytes);
+
+    lg_near_unguard(window, target->part);
+    return holds ? 0 : lg_window_fault(-ERANGE, target->rank);
+}
+
+int lg_near_access(struct lugger_window *window, struct lg_target *target,
+                   const struct lg_access *access, uint64_t offset)
+{
+    const struct lg_buffer there = {target->part->memory.address + offset, access->target.bytes,
+                                    access->target.layout};
+    int rc = window->dynamic ? check_attached(window, target, &there) : 0;
+    uint64_t most = there.bytes;
+
+    if (rc ||
+        (target->mapped && !there.layout && copy_at_once(window, access, target->mapped + offset)))
+        return rc;
+    if (access->input.layout || access->result.layout)
+        most = SCRATCH_BYTES;
+    if (lg_window_is_atomic(access->action) && there.bytes > SCRATCH_BYTES) {
+        const uint32_t element = lg_type_bytes(access->action.type);
+
+        most = lg_min(most, LG_PAYLOAD_MOST) / element * element;
+    }
+    for (uint64_t done = 0; !rc && done < there.bytes; done += most)
+        rc = apply_piece(window, target, access, &there, done, lg_min(most, there.bytes - done));
+    return rc;
+}
+
+static bool is_granted(void *arg)
+{
+    struct lg_target *target = arg;
+
+    return lg_window_lock_granted(&target->part->lock, target->ticket);
+}
+
+/* Several threads may wait for one ticket. */
+int lg_near_await_lock(struct lugger_window *window, struct lg_target *target)
+{
+    const uint32_t member = lg_comm_member(&window->comm, window->comm.rank);
+    const uint32_t waiter = window->node->places[member].local + 1;
+
+    lg_window_lock_enrol(&target->part->lock, waiter);
+
+    int rc = lg_wait(window->comm.job, is_granted, target);
+
+    lg_window_lock_withdraw(&target->part->lock, waiter);
+    if (!rc)
+        lg_target_set_hold(target, LG_HOLD_LOCKED);
+    return rc;
+}
+
+void lg_near_complete(struct lugger_window *window, struct lg_target *target)
+{
+    lg_window_part_complete(target->part);
+    lg_node_wake(lg_window_state_of(window, target->rank));
+}

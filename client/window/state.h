@@ -1,0 +1,211 @@
+/* What a rank keeps for a window and for each target that it has touched.
+ *
+ * The window's mutex covers every field that is neither constant nor atomic. Nobody waits for a
+ * lock or a reply while holding it. Operations that the rank carries out itself, and flushes with
+ * nothing pending, do not take it. */
+#pragma once
+
+#include "client/window/window.h"
+#include "core/window_record.h"
+
+#include <pthread.h>
+#include <sys/queue.h>
+
+enum lg_epoch {
+    LG_EPOCH_NONE,
+    LG_EPOCH_GROUP,    /* From start to complete. */
+    LG_EPOCH_LOCKS,    /* On single targets. */
+    LG_EPOCH_LOCK_ALL, /* Each target is locked when it is first used. */
+    /* In these, every target is open. */
+    LG_EPOCH_UNCHECKED_ALL,
+    LG_EPOCH_FENCE
+};
+
+/* This rank's hold on a target. */
+enum lg_hold {
+    LG_HOLD_NONE,
+    LG_HOLD_QUEUED, /* Near: it has a ticket. */
+    /* With these, operations may start. */
+    LG_HOLD_UNSENT, /* Far: the next order asks for the lock. */
+    LG_HOLD_LOCKED,
+    LG_HOLD_OPEN /* It needs no lock. */
+};
+
+/* A near target is one whose memory this rank reaches itself. A far one gets orders. */
+struct lg_target {
+    int32_t rank;
+    _Atomic int hold; /* enum lg_hold */
+    bool exclusive;
+    LIST_ENTRY(lg_target) held_link;
+
+    /* A far target's size may not be known yet. The rank has then checked no more than `least`. */
+    _Atomic uint64_t bytes;
+    _Atomic uint32_t unit;
+
+    /* Near. */
+    struct lg_window_part *part; /* NULL if far. */
+    char *mapped;                /* The part's memory, unless it takes a system call or a check. */
+    struct lg_memory memory;
+    struct lg_ticket ticket;
+
+    /* Far. */
+    struct lg_window_receipts *receipts;
+    struct lg_window_answer *first, *last; /* Those not yet collected. */
+    uint64_t asked;                        /* Answers, ever. */
+    uint64_t asked_for_data;               /* `asked`, just after the latest that has a result. */
+    uint64_t granted_by;                   /* The count of answers that proves the lock granted. */
+    uint64_t backlog_bytes;                /* Sent, or set aside for results, and not confirmed. */
+    bool unconfirmed;                      /* An operation went after the latest answer, */
+    bool trailing;                         /* or any order did. */
+    bool busy;                             /* A flush has something to do. */
+    LIST_ENTRY(lg_target) busy_link;
+};
+
+/* An open hash table. It only grows, and is read without the mutex. */
+struct lg_targets {
+    struct lg_targets *smaller; /* Kept, since a reader may still be in it. */
+    uint32_t count, bits;
+    struct lg_target *_Atomic slots[];
+};
+
+struct lugger_window {
+    _Atomic int epoch;             /* enum lg_epoch */
+    _Atomic uint32_t busy_targets; /* The length of `busy`. */
+    _Atomic uint32_t fetches;      /* Uncollected answers that have a result. */
+    _Atomic uint32_t idle_calls;   /* Roughly. */
+    struct lg_targets *_Atomic targets;
+    struct lg_heap *heap;
+    struct lg_node *node;
+    struct lg_comm comm;
+    bool dynamic;
+    struct lg_window_part *part;  /* This rank's. */
+    struct lg_window_shape least; /* The smallest part, if all have one unit. Otherwise 0. */
+
+    pthread_mutex_t mutex;
+    LIST_HEAD(, lg_target) held, busy;
+    bool exposed;         /* From post to wait, */
+    uint32_t completions; /* which ends when the part has counted so many. */
+    void *allocated;      /* By lugger_window_allocate(). */
+};
+
+/* For a rank of the window that is on this node. */
+static inline struct lg_rank_state *lg_window_state_of(struct lugger_window *window, int32_t rank)
+{
+    const struct lg_node *node = window->node;
+
+    return &node->segment->ranks[node->places[lg_comm_member(&window->comm, rank)].local];
+}
+
+/* Tags of the messages between a window's ranks. */
+enum lg_window_tag {
+    LG_TAG_AGREE,
+    LG_TAG_POST
+};
+
+/* window.c */
+
+int lg_window_barrier(struct lugger_window *window);
+
+/* target.c */
+
+static inline uint32_t lg_target_home(const struct lg_targets *table, int32_t rank)
+{
+    return (uint32_t)rank * 0x9e3779b9U >> (32 - table->bits);
+}
+
+/* NULL if this rank has never touched it. */
+static inline struct lg_target *lg_target_find(struct lugger_window *window, int32_t rank)
+{
+    /* T2, here and below, pairs with T1: a table or target is filled in before it can be found. */
+    struct lg_targets *table = atomic_load_explicit(&window->targets, memory_order_acquire);
+
+    for (uint32_t i = lg_target_home(table, rank);; i = (i + 1) & ((1U << table->bits) - 1)) {
+        struct lg_target *target = atomic_load_explicit(&table->slots[i], memory_order_acquire);
+
+        if (lg_likely(!target || target->rank == rank))
+            return target;
+    }
+}
+
+static inline enum lg_hold lg_target_hold(struct lg_target *target)
+{
+    return atomic_load_explicit(&target->hold, memory_order_acquire); /* T4, pairs with T3 */
+}
+
+static inline void lg_target_set_hold(struct lg_target *target, enum lg_hold hold)
+{
+    /* T3, pairs with T4: other threads' operations come after the grant that this one saw. */
+    atomic_store_explicit(&target->hold, hold, memory_order_release);
+}
+
+int lg_targets_start(struct lugger_window *window);
+void lg_targets_end(struct lugger_window *window);
+
+/* Walks them from position 0, and ends with NULL. No other thread may add one meanwhile. */
+struct lg_target *lg_target_next(struct lugger_window *window, uint32_t *position);
+
+/* Finds or makes it. Under the mutex. */
+int lg_target_touch(struct lugger_window *window, int32_t rank, struct lg_target **target);
+
+/* near.c */
+
+int lg_near_guard_slowly(struct lugger_window *window, struct lg_window_part *part);
+
+static inline int lg_near_guard(struct lugger_window *window, struct lg_window_part *part)
+{
+    return lg_likely(lg_guard_try(&part->guard)) ? 0 : lg_near_guard_slowly(window, part);
+}
+
+static inline void lg_near_unguard(struct lugger_window *window, struct lg_window_part *part)
+{
+    if (lg_unlikely(lg_guard_leave(&part->guard)))
+        lg_node_ring(window->node, true);
+}
+
+/* `offset` is that of the target buffer, and has been checked unless the window is dynamic. */
+int lg_near_access(struct lugger_window *window, struct lg_target *target,
+                   const struct lg_access *access, uint64_t offset);
+
+int lg_near_await_lock(struct lugger_window *window, struct lg_target *target);
+void lg_near_complete(struct lugger_window *window, struct lg_target *target);
+
+/* far.c */
+
+int lg_far_access(struct lugger_window *window, struct lg_target *target,
+                  const struct lg_access *access, uint64_t offset, struct lugger_request **request);
+
+/* Learns the target's size and unit, in one round trip. */
+int lg_far_describe(struct lugger_window *window, struct lg_target *target);
+
+/* Sends an order with only `steps`, and with an answer if `confirms`. Under the mutex. */
+int lg_far_step(struct lugger_window *window, struct lg_target *target, unsigned steps,
+                bool confirms);
+
+/* answers.c */
+
+/* Under the mutex. An answer is new, then expected once its order is sure to go, then collected. */
+struct lg_window_answer *lg_answer_new(struct lugger_window *window, uint32_t bytes, bool staged);
+void lg_answer_free(struct lugger_window *window, struct lg_window_answer *answer);
+void lg_answer_expect(struct lugger_window *window, struct lg_target *target,
+                      struct lg_window_answer *answer);
+void lg_answers_collect(struct lugger_window *window, struct lg_target *target);
+void lg_target_mark_busy(struct lugger_window *window, struct lg_target *target);
+
+enum lg_depth {
+    LG_SETTLE_RESULTS, /* Until they are in place. */
+    LG_SETTLE_ALL      /* Until the target has applied every operation. */
+};
+
+/* Waits for one far target, or for all if it is NULL. Reports the faults that they sent. */
+int lg_answers_settle(struct lugger_window *window, struct lg_target *target, enum lg_depth depth);
+
+/* epoch.c */
+
+/* Opens the target for an operation, if the epoch allows. */
+int lg_epoch_open(struct lugger_window *window, int32_t rank, struct lg_target **target);
+bool lg_epoch_is_open(struct lugger_window *window); /* A fence's does not count. */
+
+/* Errors (target.c). */
+
+int lg_window_no_memory(void) __attribute__((cold));
+int lg_window_fault(int code, int32_t rank) __attribute__((cold)); /* A negative errno value. */

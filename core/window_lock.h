@@ -1,0 +1,110 @@
+/* The two locks of a window's part: the one that programs take, and the guard that makes
+ * accumulates atomic. An engine never waits for either: it asks to be told, and serves others. */
+#pragma once
+
+#include "core/node.h"
+
+/* The program's lock: a queue of tickets, so that shared and exclusive lockers from all nodes are
+ * served in the order of their arrival. A count holds exclusive lockers in its low half and shared
+ * ones in its high half. */
+struct lg_window_lock {
+    _Atomic uint64_t requested, released;
+    _Atomic uint64_t waiters[]; /* Bit 0 is the engine, and bit i + 1 the node's rank i. */
+};
+
+#define LG_WAITER_ENGINE 0
+
+struct lg_ticket {
+    uint64_t ahead; /* `requested`, just before this request. */
+    bool exclusive;
+};
+
+static inline uint32_t lg_window_lock_words(uint32_t node_ranks)
+{
+    return node_ranks / 64 + 1;
+}
+
+static inline uint64_t lg_window_lock_step(bool exclusive)
+{
+    return exclusive ? 1 : UINT64_C(1) << 32;
+}
+
+static inline struct lg_ticket lg_window_lock_request(struct lg_window_lock *lock, bool exclusive)
+{
+    return (struct lg_ticket){atomic_fetch_add_explicit(&lock->requested,
+                                                        lg_window_lock_step(exclusive),
+                                                        memory_order_relaxed),
+                              exclusive};
+}
+
+static inline bool lg_window_lock_granted(struct lg_window_lock *lock, struct lg_ticket ticket)
+{
+    uint64_t released = atomic_load(&lock->released); /* W1, pairs with W2 */
+
+    return ticket.exclusive ? released == ticket.ahead
+                            : (uint32_t)released == (uint32_t)ticket.ahead;
+}
+
+/* Wakes those who wait for the lock. The engine passes false for `rings`. */
+void lg_window_lock_release(struct lg_window_lock *lock, bool exclusive, struct lg_node *node,
+                            bool rings);
+
+/* A waiter enrols, and then looks at its ticket again. */
+static inline void lg_window_lock_enrol(struct lg_window_lock *lock, uint32_t waiter)
+{
+    /* W3, pairs with W4: W1 sees the release, or the releaser sees this bit. */
+    atomic_fetch_or(&lock->waiters[waiter / 64], UINT64_C(1) << waiter % 64);
+}
+
+static inline void lg_window_lock_withdraw(struct lg_window_lock *lock, uint32_t waiter)
+{
+    atomic_fetch_and_explicit(&lock->waiters[waiter / 64], ~(UINT64_C(1) << waiter % 64),
+                              memory_order_relaxed);
+}
+
+/* The guard is held for one bounded copy. A rank that leaves it while the engine wants it hands it
+ * over, so a rank that polls its own window cannot starve other nodes. */
+struct lg_guard {
+    _Atomic uint32_t state;
+};
+
+enum lg_guard_bit {
+    LG_GUARD_HELD = 1,
+    LG_GUARD_SLEEPERS = 2,
+    LG_GUARD_WANTED = 4 /* By the engine. Without LG_GUARD_HELD: kept for the engine. */
+};
+
+/* Ranks. */
+
+static inline bool lg_guard_try(struct lg_guard *guard)
+{
+    uint32_t state = 0;
+
+    /* G1, pairs with G2: we see what earlier holders wrote. */
+    return atomic_compare_exchange_strong_explicit(&guard->state, &state, LG_GUARD_HELD,
+                                                   memory_order_acquire, memory_order_relaxed);
+}
+
+/* Spins briefly and then sleeps. Returns false after some milliseconds without the guard. */
+bool lg_guard_take(struct lg_guard *guard);
+
+bool lg_guard_leave_contended(struct lg_guard *guard);
+
+/* For the engine too. Returns true if the guard is now the engine's, which must be told. */
+static inline bool lg_guard_leave(struct lg_guard *guard)
+{
+    uint32_t state = LG_GUARD_HELD;
+
+    /* G2, pairs with G1 */
+    return !atomic_compare_exchange_strong_explicit(&guard->state, &state, 0, memory_order_release,
+                                                    memory_order_relaxed) &&
+           lg_guard_leave_contended(guard);
+}
+
+/* The engine. */
+
+/* Takes the guard, or returns false and will be told when to ask again. */
+bool lg_guard_claim(struct lg_guard *guard);
+
+/* Gives back a guard that was kept for the engine, if it was. */
+void lg_guard_decline(struct lg_guard *guard);

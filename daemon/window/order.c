@@ -1,0 +1,165 @@
+#include "daemon/window/order.h"
+
+#include <string.h>
+
+int lg_window_malformed(const struct lg_record *head, struct lg_error *err)
+{
+    return lg_fail(err, EPROTO,
+                   "rank %u sent rank %u a malformed one-sided request; a stray write in the "
+                   "program may have damaged lugger's shared memory",
+                   head->from, head->to);
+}
+
+static bool is_well_formed(const struct lg_window_order *fields)
+{
+    const bool fetches = lg_window_fetches(fields->action) || fields->steps & LG_STEP_DESCRIBE;
+
+    return fields->bytes <= LG_PAYLOAD_MOST && fields->layout_bytes <= LG_ORDER_LAYOUT_MOST &&
+           lg_window_action_is_valid(fields->action, fields->bytes) &&
+           fields->head.bytes == sizeof(*fields) + fields->layout_bytes +
+                                     lg_window_input_bytes(fields->action, fields->bytes) &&
+           (fields->answer || !fetches) && (fields->bytes || !fields->action.verb) &&
+           !(fields->bytes && fields->steps & LG_STEP_DESCRIBE);
+}
+
+int lg_order_read(struct lg_engine *engine, const struct lg_parcel *parcel, struct lg_order *order,
+                  struct lg_error *err)
+{
+    const struct lg_record *head = &parcel->head;
+
+    if (head->op != LG_WINDOW_ORDER || head->bytes < sizeof(order->fields))
+        return lg_window_malformed(head, err);
+    memcpy(&order->fields, parcel->record, sizeof(order->fields));
+    order->fields.head = *head;
+    if (!is_well_formed(&order->fields))
+        return lg_window_malformed(head, err);
+    order->body = (const char *)parcel->record + sizeof(order->fields);
+    order->target = lg_engine_rank(engine, head->to);
+    order->part = lg_window_part_find(engine->node->heap, &order->target->state->windows,
+                                      order->fields.context);
+    if (!order->part)
+        return lg_fail(err, EPROTO, "rank %u accessed a window that rank %u has freed", head->from,
+                       head->to);
+    return 0;
+}
+
+static int take_layout(struct lg_order_server *server, const struct lg_order *order,
+                       struct lg_error *err)
+{
+    struct lg_heap *heap = server->engine->node->heap;
+
+    if (!server->layout && !(server->layout = lg_heap_alloc(heap, LG_ORDER_LAYOUT_MOST)))
+        return lg_fail(err, ENOMEM, "the shared heap is used up; raise --heap-size");
+
+    struct lg_layout *layout = lg_at(heap, server->layout);
+
+    memcpy(layout, order->body, order->fields.layout_bytes);
+    return lg_layout_check(layout, order->fields.layout_bytes)
+               ? lg_window_malformed(&order->fields.head, err)
+               : 0;
+}
+
+void lg_order_server_close(struct lg_order_server *server)
+{
+    if (server->layout)
+        lg_heap_free(server->engine->node->heap, server->layout, LG_ORDER_LAYOUT_MOST);
+}
+
+/* Returns the fault that the origin is to report. */
+static int act(struct lg_order_server *server, const struct lg_order *order, void *out)
+{
+    struct lg_heap *heap = server->engine->node->heap;
+    const struct lg_window_order *fields = &order->fields;
+    const struct lg_window_memory *memory = &order->part->memory;
+    const struct lg_buffer buffer = {memory->address + fields->offset, fields->skip + fields->bytes,
+                                     fields->layout_bytes ? server->layout : 0};
+
+    if (fields->steps & LG_STEP_DESCRIBE)
+        memcpy(out, &(struct lg_window_shape){memory->bytes, memory->unit},
+               sizeof(struct lg_window_shape));
+    if (!fields->bytes)
+        return 0;
+    if (!lg_window_part_holds(heap, order->part, fields->offset,
+                              buffer.layout ? lg_at(heap, buffer.layout) : NULL, fields->skip,
+                              fields->bytes))
+        return -ERANGE;
+    if (fields->action.verb == LG_WINDOW_NOTHING)
+        return 0;
+    return lg_window_apply(fields->action, &order->target->memory, &buffer, fields->skip,
+                           fields->bytes, order->body + fields->layout_bytes, out);
+}
+
+static uint32_t result_bytes(const struct lg_window_order *fields)
+{
+    if (fields->steps & LG_STEP_DESCRIBE)
+        return sizeof(struct lg_window_shape);
+    return lg_window_fetches(fields->action) ? fields->bytes : 0;
+}
+
+static struct lg_window_reply *
+begin_reply(struct lg_engine *engine, const struct lg_window_order *fields, struct lg_draft *draft)
+{
+    const struct lg_record head = {.bytes = sizeof(struct lg_window_reply) + result_bytes(fields),
+                                   .type = LG_RECORD_WINDOW,
+                                   .op = LG_WINDOW_REPLY,
+                                   .to = fields->head.from,
+                                   .from = fields->head.to};
+    struct lg_window_reply *reply = lg_engine_begin(engine, head, draft);
+
+    if (reply) {
+        reply->context = fields->context;
+        reply->receipts = fields->receipts;
+        reply->answer = fields->answer;
+        reply->reserved = 0;
+    }
+    return reply;
+}
+
+/* If it cannot begin a reply, the job has failed. */
+static void act_and_reply(struct lg_order_server *server, const struct lg_order *order)
+{
+    struct lg_window_reply *reply = NULL;
+    struct lg_draft draft;
+
+    if (order->fields.answer && !(reply = begin_reply(server->engine, &order->fields, &draft)))
+        return;
+
+    int fault = act(server, order, reply ? reply + 1 : NULL);
+
+    if (reply || (fault && (reply = begin_reply(server->engine, &order->fields, &draft)))) {
+        reply->error = fault;
+        lg_engine_commit(server->engine, &draft);
+    }
+}
+
+int lg_order_serve(struct lg_order_server *server, const struct lg_order *order,
+                   struct lg_error *err)
+{
+    const struct lg_window_order *fields = &order->fields;
+    struct lg_node *node = server->engine->node;
+    struct lg_window_part *part = order->part;
+    const bool guards =
+        fields->bytes && (lg_window_is_atomic(fields->action) || part->memory.dynamic);
+    int rc;
+
+    if (result_bytes(fields) > LG_INLINE_MOST &&
+        lg_engine_backlog(server->engine, node->places[fields->head.from].node) >=
+            LG_BACKLOG_ENOUGH) {
+        lg_guard_decline(&part->guard);
+        return 1;
+    }
+    if (fields->layout_bytes && (rc = take_layout(server, order, err)))
+        return rc;
+    if (guards && !lg_guard_claim(&part->guard))
+        return 1;
+    act_and_reply(server, order);
+    if (guards)
+        lg_guard_leave(&part->guard);
+    if (fields->steps & LG_STEP_UNLOCK)
+        lg_window_lock_release(&part->lock, fields->steps & LG_STEP_EXCLUSIVE, node, false);
+    if (fields->steps & LG_STEP_COMPLETE) {
+        lg_window_part_complete(part);
+        lg_rank_wake(order->target);
+    }
+    return 0;
+}
