@@ -32,7 +32,31 @@
     X(Request_get_status) M(Request_get_status_all) M(Request_get_status_any) \
     M(Request_get_status_some) X(Cancel) X(Request_free)
 
-#define LG_MPI_COLLECTIVE_FUNCTIONS(X, M)
+#define LG_MPI_COLLECTIVE_FUNCTIONS(X, M) \
+    X(Barrier) X(Ibarrier) \
+    X(Bcast) X(Ibcast) M(Bcast_c) M(Ibcast_c) \
+    X(Reduce) X(Ireduce) M(Reduce_c) M(Ireduce_c) \
+    X(Allreduce) X(Iallreduce) M(Allreduce_c) M(Iallreduce_c) \
+    X(Reduce_scatter) X(Ireduce_scatter) M(Reduce_scatter_c) M(Ireduce_scatter_c) \
+    X(Reduce_scatter_block) X(Ireduce_scatter_block) \
+    M(Reduce_scatter_block_c) M(Ireduce_scatter_block_c) \
+    X(Scan) X(Iscan) M(Scan_c) M(Iscan_c) \
+    X(Exscan) X(Iexscan) M(Exscan_c) M(Iexscan_c) \
+    X(Gather) X(Igather) M(Gather_c) M(Igather_c) \
+    X(Gatherv) X(Igatherv) M(Gatherv_c) M(Igatherv_c) \
+    X(Scatter) X(Iscatter) M(Scatter_c) M(Iscatter_c) \
+    X(Scatterv) X(Iscatterv) M(Scatterv_c) M(Iscatterv_c) \
+    X(Allgather) X(Iallgather) M(Allgather_c) M(Iallgather_c) \
+    X(Allgatherv) X(Iallgatherv) M(Allgatherv_c) M(Iallgatherv_c) \
+    X(Alltoall) X(Ialltoall) M(Alltoall_c) M(Ialltoall_c) \
+    X(Alltoallv) X(Ialltoallv) M(Alltoallv_c) M(Ialltoallv_c) \
+    X(Alltoallw) X(Ialltoallw) M(Alltoallw_c) M(Ialltoallw_c) \
+    X(Neighbor_allgather) X(Ineighbor_allgather) M(Neighbor_allgather_c) M(Ineighbor_allgather_c) \
+    X(Neighbor_allgatherv) X(Ineighbor_allgatherv) \
+    M(Neighbor_allgatherv_c) M(Ineighbor_allgatherv_c) \
+    X(Neighbor_alltoall) X(Ineighbor_alltoall) M(Neighbor_alltoall_c) M(Ineighbor_alltoall_c) \
+    X(Neighbor_alltoallv) X(Ineighbor_alltoallv) M(Neighbor_alltoallv_c) M(Ineighbor_alltoallv_c) \
+    X(Neighbor_alltoallw) X(Ineighbor_alltoallw) M(Neighbor_alltoallw_c) M(Ineighbor_alltoallw_c)
 
 #define LG_MPI_WINDOW_FUNCTIONS(X, M)
 

@@ -16,6 +16,11 @@ mpi_layer_map = meson.current_source_dir() / 'layer.map'
 mpi_layer_deps = [core_dep]
 mpi_layer_sources = notice_sources + files(
   'buffered.c',
+  'collective.c',
+  'collective_messages.c',
+  'collective_neighbours.c',
+  'collective_route.c',
+  'collective_wrappers.c',
   'comm.c',
   'complete.c',
   'datatype.c',

@@ -18,6 +18,10 @@ struct lg_mpi_request_kind {
     /* Asked once `core` is NULL or done. It is an lg_condition: it only reads, on any thread. */
     bool (*is_done)(const struct lg_mpi_request *request);
 
+    /* Runs when a thread is about to wait for this very request, and does not only test it or wait
+     * for any of several. It may block until the operation is done, and share its work. */
+    void (*attend)(struct lg_mpi_request *request);
+
     /* Runs once for each start, when the operation is done: copies results and frees `state`.
      * Returns an error class. After the job has failed, it is not called. */
     int (*finish)(struct lg_mpi_request *request);
