@@ -70,6 +70,8 @@ static void free_collectives(void *record)
     if (comm->collectives && lg_mpi.job)
         comm->free_collectives(comm->collectives);
     comm->collectives = NULL;
+    if (lg_mpi.job)
+        lg_collective_forget(&comm->core);
 }
 
 void lg_mpi_comm_destroy(struct lg_mpi_comm *comm)
@@ -235,6 +237,7 @@ static int end_copy(struct copying copying, int rc, const MPI_Comm *made)
         if (comm->references == 1)
             lg_mpi_abort("the MPI library did not copy a communicator's attributes");
         comm->core = parent->core;
+        comm->core.member = NULL;
         comm->core.context = lg_mpi_comm_draw_context(parent);
         if (comm->core.members)
             comm->original = lg_mpi_comm_hold(parent->original ? parent->original : parent);
