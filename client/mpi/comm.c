@@ -2,6 +2,7 @@
  *
  * The library makes each one. An attribute holds lugger's record of it, so that the record goes
  * when the handle does. A child of a native communicator is native. */
+#include "client/collective.h"
 #include "client/mpi/p2p.h"
 
 #include <stdlib.h>

@@ -9,11 +9,12 @@
 struct batch {
     int count;
     MPI_Request *handles;
-    bool keeps;   /* MPI_Request_get_status_all() and its like leave the requests as they are. */
-    int ours;     /* lugger's, */
-    int active;   /* and how many of those are not inactive. */
-    int natives;  /* Not counting null handles. */
-    int finished; /* The first of ours that is active and done, or MPI_UNDEFINED. */
+    bool keeps;     /* MPI_Request_get_status_all() and its like leave the requests as they are. */
+    bool has_kinds; /* Some of lugger's are more than a core request. */
+    int ours;       /* lugger's, */
+    int active;     /* and how many of those are not inactive. */
+    int natives;    /* Not counting null handles. */
+    int finished;   /* The first of ours that is active and done, or MPI_UNDEFINED. */
     _Atomic int settled_below;     /* Only saves all_are_done() from starting over. */
     struct lg_mpi_request *failed; /* The first that was collected with an error. */
 };
@@ -57,6 +58,7 @@ static inline bool survey(struct batch *batch, int count, MPI_Request *handles, 
             continue;
         }
         batch->ours++;
+        batch->has_kinds |= request->kind != NULL;
         batch->active += request->phase != LG_MPI_INACTIVE;
         if (batch->finished == MPI_UNDEFINED && is_finished(request))
             batch->finished = i;
@@ -372,6 +374,9 @@ static int wait_all(struct batch *batch, struct outcome o)
             lg_mpi_missed();
         }
     }
+    for (int i = 0; batch->has_kinds && i < batch->count; i++)
+        if (find(batch->handles[i]))
+            lg_mpi_request_attend(find(batch->handles[i]));
     if (!all_are_done(batch))
         check_job(batch, lg_wait(lg_mpi.job, all_are_done, batch));
     return collect_many(batch, rc, ALL, o);

@@ -49,7 +49,10 @@ static void destroy(void *object)
 {
     struct lg_mpi_request *request = object;
 
-    lg_mpi_placeholder_free(&request->handle);
+    if (lg_mpi.is_open_mpi_5)
+        lg_pmpi.Wait(&request->handle, MPI_STATUS_IGNORE);
+    else
+        lg_mpi_placeholder_free(&request->handle);
     free(request);
 }
 
@@ -61,6 +64,10 @@ static __attribute__((noinline)) struct lg_mpi_request *create(void)
         free(request);
         return NULL;
     }
+    /* Open MPI 5's Fortran forms of MPI_Ialltoallv() and its like write into an incomplete request
+     * as if it were a native collective's. They leave a complete one alone. */
+    if (lg_mpi.is_open_mpi_5)
+        PMPI_Grequest_complete(request->handle);
     if (lg_handles_add(&lg_mpi_requests, lg_mpi_key(request->handle), request))
         return request;
     destroy(request);
@@ -147,6 +154,7 @@ static bool is_done(void *request)
 
 void lg_mpi_request_await(struct lg_mpi_request *request)
 {
+    lg_mpi_request_attend(request);
     if (!lg_mpi_request_is_done(request)) {
         const bool is_plain = !request->kind || !request->kind->is_done;
         const int rc = is_plain ? lg_wait_request(lg_mpi.job, request->core)

@@ -1,6 +1,6 @@
 /* The requests that the program sees.
  *
- * Each handle is a native generalized request that stays incomplete until the end and is used over
+ * Each handle is a native generalized request that says nothing of the operation and is used over
  * and over. The wait and test calls (complete.c) therefore never pass one to the library.
  *
  * To start an operation: lg_mpi_request_new(), fill in `core` or `kind`, and give the program
@@ -129,6 +129,12 @@ static inline bool lg_mpi_request_is_done(const struct lg_mpi_request *request)
     if (request->core && !lg_request_done(request->core))
         return false;
     return !request->kind || !request->kind->is_done || request->kind->is_done(request);
+}
+
+static inline void lg_mpi_request_attend(struct lg_mpi_request *request)
+{
+    if (request->kind && request->kind->attend && request->phase == LG_MPI_ACTIVE)
+        request->kind->attend(request);
 }
 
 void lg_mpi_requests_start(void);
