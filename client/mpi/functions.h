@@ -20,7 +20,8 @@
     M(Recv_c) X(Isend) M(Isend_c) X(Irsend) M(Irsend_c) X(Issend) M(Issend_c) X(Ibsend) \
     M(Ibsend_c) X(Irecv) M(Irecv_c) X(Send_init) M(Send_init_c) X(Rsend_init) M(Rsend_init_c) \
     X(Ssend_init) M(Ssend_init_c) X(Bsend_init) M(Bsend_init_c) X(Recv_init) M(Recv_init_c) \
-    X(Start) X(Startall) X(Sendrecv) M(Sendrecv_c) X(Sendrecv_replace) M(Sendrecv_replace_c) \
+    X(Start) X(Startall) X(Psend_init) X(Precv_init) \
+    X(Sendrecv) M(Sendrecv_c) X(Sendrecv_replace) M(Sendrecv_replace_c) \
     X(Isendrecv) M(Isendrecv_c) X(Isendrecv_replace) M(Isendrecv_replace_c) X(Probe) X(Iprobe) \
     X(Mprobe) X(Improbe) X(Mrecv) M(Mrecv_c) X(Imrecv) M(Imrecv_c) X(Buffer_attach) \
     M(Buffer_attach_c) X(Buffer_detach) M(Buffer_detach_c) M(Buffer_flush) M(Buffer_iflush) \

@@ -39,7 +39,6 @@ extern struct lg_mpi {
     bool threaded; /* MPI_THREAD_MULTIPLE */
     int tag_most;
     int rank, size;     /* In MPI_COMM_WORLD. */
-    int standard;       /* The library's MPI version: 31 for 3.1. */
     bool is_open_mpi_5; /* Or later. Its Fortran bindings write into some requests. */
     MPI_Comm quiet;     /* A native copy of MPI_COMM_SELF that returns its errors. */
     struct lg_settings settings;

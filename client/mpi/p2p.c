@@ -244,3 +244,15 @@ DEFINE_MODE(Bsend, Ibsend, LG_MPI_BUFFERED)
 LG_MPI_BOTH(DEFINE_RECEIVE, Recv)
 LG_MPI_BOTH(DEFINE_REQUEST, Irecv, void *, LG_MPI_RECEIVE, begin)
 LG_MPI_BOTH(DEFINE_REQUEST, Recv_init, void *, LG_MPI_RECEIVE, prepare)
+
+/* Partitioned requests match only each other, so they can stay native on any communicator. */
+#define DEFINE_PARTITIONED(name, Data)                                                             \
+    int lg_MPI_##name(Data data, int parts, MPI_Count count, MPI_Datatype type, int peer, int tag, \
+                      MPI_Comm comm, MPI_Info info, MPI_Request *request)                          \
+    {                                                                                              \
+        lg_mpi_count_native(LG_KIND_P2P, LG_ROUTE_OPERATION);                                      \
+        return lg_pmpi.name(data, parts, count, type, peer, tag, comm, info, request);             \
+    }
+
+DEFINE_PARTITIONED(Psend_init, const void *)
+DEFINE_PARTITIONED(Precv_init, void *)

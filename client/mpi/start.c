@@ -50,15 +50,13 @@ static bool status_is_as_built(struct lg_error *why)
 
 static void learn_library(void)
 {
-    int level, major, minor, found = 0, *tag_most;
+    int level, found = 0, *tag_most;
 
     PMPI_Query_thread(&level);
-    PMPI_Get_version(&major, &minor);
     PMPI_Comm_rank(MPI_COMM_WORLD, &lg_mpi.rank);
     PMPI_Comm_size(MPI_COMM_WORLD, &lg_mpi.size);
     PMPI_Comm_get_attr(MPI_COMM_WORLD, MPI_TAG_UB, &tag_most, &found);
     lg_mpi.threaded = level == MPI_THREAD_MULTIPLE;
-    lg_mpi.standard = major * 10 + minor;
     lg_mpi.tag_most = found ? *tag_most : INT32_MAX;
     lg_mpi.is_open_mpi_5 = !LG_MPI_LARGE && lg_mpi_find("PMPI_Session_init");
 }

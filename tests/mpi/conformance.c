@@ -23,6 +23,7 @@ static const struct suite {
     {"newer", newer_tests},
     {"files", file_tests},
     {"fatal", fatal_tests},
+    {"failure", failure_tests},
 };
 
 static const char *running = "start";

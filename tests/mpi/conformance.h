@@ -30,7 +30,7 @@ struct test {
 
 extern const struct test message_tests[], request_tests[], communicator_tests[], datatype_tests[],
     error_tests[], thread_tests[], traffic_tests[], progress_tests[], large_tests[], newer_tests[],
-    file_tests[], fatal_tests[];
+    file_tests[], fatal_tests[], failure_tests[];
 
 _Noreturn void fail(const char *file, int line, const char *what, long long got, long long wanted);
 

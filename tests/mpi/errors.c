@@ -1,6 +1,9 @@
 /* An erroneous call gives the standard's class, through its own communicator's handler, once. */
 #include "conformance.h"
 
+#include <stdio.h>
+#include <unistd.h>
+
 static MPI_Comm comm;
 static int calls, handled;
 
@@ -173,3 +176,29 @@ static void the_default_handler_ends_the_job(void)
 }
 
 const struct test fatal_tests[] = {TEST(the_default_handler_ends_the_job), {0}};
+
+/* Nothing is ever sent. The test kills the engine once the ranks say that they are waiting. */
+static void every_wait_ends_when_the_job_fails(void)
+{
+    MPI_Request requests[5];
+    MPI_Status status;
+    int index, flag;
+
+    begin();
+    for (int i = 0; i < COUNT(requests); i++)
+        MPI_Irecv(NULL, 0, MPI_INT, previous, i, comm, &requests[i]);
+    puts("waiting");
+    RAISES(MPI_Recv(NULL, 0, MPI_INT, previous, 9, comm, &status), MPI_ERR_OTHER);
+    RAISES(MPI_Probe(previous, 9, comm, &status), MPI_ERR_OTHER);
+    RAISES(MPI_Ssend(NULL, 0, MPI_INT, next, 8, comm), MPI_ERR_OTHER);
+    RAISES(MPI_Wait(&requests[0], &status), MPI_ERR_OTHER);
+    RAISES(MPI_Test(&requests[1], &flag, &status), MPI_ERR_OTHER);
+    RAISES(MPI_Waitany(1, &requests[2], &index, &status), MPI_ERR_OTHER);
+    EQUAL(MPI_Waitall(1, &requests[3], &status), MPI_ERR_IN_STATUS);
+    EQUAL(status.MPI_ERROR, MPI_ERR_OTHER);
+    EQUAL(MPI_Waitsome(1, &requests[4], &flag, &index, &status), MPI_ERR_IN_STATUS);
+    puts("every call returned");
+    pause();
+}
+
+const struct test failure_tests[] = {TEST(every_wait_ends_when_the_job_fails), {0}};
