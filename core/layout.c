@@ -142,6 +142,8 @@ INLINE uint64_t walk_part(enum action action, walker *descend, struct walk *walk
     uint64_t count = part->count;
 
     address += (uint64_t)part->offset;
+    if (!part->size) /* No layout that was built or checked has such a part. */
+        __builtin_unreachable();
     if (skip >= part->size) {
         count -= skip / part->size;
         address += skip / part->size * stride;

@@ -147,6 +147,14 @@ static bool translate_members(MPI_Comm handle, int size, int *members)
     return inside;
 }
 
+static bool is_identity(const int *members, int size)
+{
+    for (int i = 0; members && i < size; i++)
+        if (members[i] != i)
+            return false;
+    return true;
+}
+
 /* Takes `members` over. */
 static void adopt(MPI_Comm handle, uint64_t context, int size, int *members)
 {
@@ -155,11 +163,10 @@ static void adopt(MPI_Comm handle, uint64_t context, int size, int *members)
     comm->core.context = context;
     comm->core.size = size;
     PMPI_Comm_rank(handle, &comm->core.rank);
-    for (int i = 0; members && i < size && !comm->core.members; i++)
-        if (members[i] != i)
-            comm->core.members = (const uint32_t *)members;
-    if (!comm->core.members)
+    if (is_identity(members, size))
         free(members);
+    else
+        comm->core.members = (const uint32_t *)members;
     PMPI_Comm_set_attr(handle, keyval, comm);
     publish(comm, handle);
 }
@@ -234,7 +241,7 @@ static int end_copy(struct copying copying, int rc, const MPI_Comm *made)
 
     lg_mpi_depth--;
     copy_record = copying.outer_record;
-    if (comm && rc == MPI_SUCCESS) {
+    if (parent && rc == MPI_SUCCESS) {
         if (comm->references == 1)
             lg_mpi_abort("the MPI library did not copy a communicator's attributes");
         comm->core = parent->core;

@@ -2,6 +2,7 @@
 #pragma once
 
 #include "client/mpi/handles.h"
+#include "client/mpi/layer.h"
 
 struct lg_mpi_comm {
     struct lg_comm core;

@@ -2,6 +2,7 @@
 #pragma once
 
 #include "client/mpi/handles.h"
+#include "client/mpi/layer.h"
 
 struct lg_mpi_type {
     uint64_t size; /* Packed bytes in an element. */
@@ -17,8 +18,6 @@ struct lg_mpi_type {
      * A pair such as MPI_DOUBLE_INT counts as one, and its packed form has no padding. */
     MPI_Datatype element;
     uint32_t element_bytes;
-    _Atomic uint32_t
-        arithmetic; /* Starts as 0. Reductions keep here what they make of `element`. */
 };
 
 extern struct lg_handles lg_mpi_types;

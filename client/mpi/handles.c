@@ -47,7 +47,7 @@ void *lg_handles_add(struct lg_handles *table, uint64_t key, void *object)
 {
     void *result = NULL;
 
-    lg_mpi_lock(&table->lock);
+    pthread_mutex_lock(&table->lock);
     if (make_room(table)) {
         struct lg_handle_slot *slot = lg_handle_slot(lg_load(&table->slots), key);
 
@@ -59,7 +59,7 @@ void *lg_handles_add(struct lg_handles *table, uint64_t key, void *object)
         }
         result = lg_load(&slot->object);
     }
-    lg_mpi_unlock(&table->lock);
+    pthread_mutex_unlock(&table->lock);
     return result;
 }
 
@@ -80,7 +80,7 @@ static void close_gap(struct lg_handle_slots *slots, uint64_t gap)
 
 void lg_handles_remove(struct lg_handles *table, uint64_t key)
 {
-    lg_mpi_lock(&table->lock);
+    pthread_mutex_lock(&table->lock);
     struct lg_handle_slots *slots = lg_load(&table->slots);
     const struct lg_handle_slot *slot = slots ? lg_handle_slot(slots, key) : NULL;
 
@@ -90,15 +90,15 @@ void lg_handles_remove(struct lg_handles *table, uint64_t key)
         step_version(table);
         table->count--;
     }
-    lg_mpi_unlock(&table->lock);
+    pthread_mutex_unlock(&table->lock);
 }
 
 void *lg_handles_find_locked(struct lg_handles *table, uint64_t key)
 {
-    lg_mpi_lock(&table->lock);
+    pthread_mutex_lock(&table->lock);
     void *object = lg_load(&lg_handle_slot(lg_load(&table->slots), key)->object);
 
-    lg_mpi_unlock(&table->lock);
+    pthread_mutex_unlock(&table->lock);
     return object;
 }
 

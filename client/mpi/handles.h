@@ -1,7 +1,9 @@
 /* A table from MPI handles to the layer's objects. It is read on every call, without a lock. */
 #pragma once
 
-#include "client/mpi/layer.h"
+#include "core/base.h"
+
+#include <pthread.h>
 
 struct lg_handle_slots {
     struct lg_handle_slots *smaller; /* Kept, since a reader may still be in it. */

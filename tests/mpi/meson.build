@@ -7,3 +7,7 @@ foreach abi, mpi_dep : mpi_deps
     # MPICH's MPI_STATUSES_IGNORE looks to gcc like an array of no length.
     c_args: cc.get_supported_arguments('-Wno-stringop-overflow'))
 endforeach
+
+test('handles', executable('handles_test', 'handles_test.c', '../../client/mpi/handles.c',
+    dependencies: [core_dep, cmocka_dep]),
+  suite: ['unit', 'quick', 'asan', 'tsan'], env: test_env, timeout: 120)

@@ -4,7 +4,7 @@
 
 #include <dlfcn.h>
 
-#define FIND(name) __typeof__(PMPI_##name) *name = dlsym(RTLD_DEFAULT, "MPI_" #name)
+#define FIND(name) __typeof__ (&PMPI_##name)(name) = dlsym(RTLD_DEFAULT, "MPI_" #name)
 
 static void isendrecv_shifts_a_ring(void)
 {
