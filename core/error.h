@@ -16,7 +16,9 @@ void lg_error_set(struct lg_error *err, int code, const char *format, ...)
 
 static inline int lg_error_result(const struct lg_error *err)
 {
-    if (err->code <= 0)
+    const int result = -err->code;
+
+    if (result >= 0)
         __builtin_unreachable();
-    return -err->code;
+    return result;
 }

@@ -9,7 +9,7 @@
 
 #define MOST_FLAGS (LG_MOST_OPTIONS + 64 + 1)
 #define FIRST_CODE 256 /* getopt_long returns this plus a flag's index for its long form. */
-#define HELP_COLUMN 28
+#define HELP_COLUMN 32
 #define HELP_WIDTH 100
 
 /* A command's own options, then those of its settings, then --help. */
@@ -97,6 +97,16 @@ static int export_setting(const struct lg_setting *setting, const char *value,
     return 0;
 }
 
+static int take_second_value(const struct lg_option *option, struct lg_arguments *arguments,
+                             struct lg_error *err)
+{
+    if (!*arguments->operands || strncmp(*arguments->operands, "--", 2) == 0)
+        return lg_fail(err, EINVAL, "--%s needs two values: %s", option->name, option->value);
+    arguments->second_value = *arguments->operands++;
+    optind++;
+    return 0;
+}
+
 /* Takes what getopt_long made of `word`. Returns 1 for --help. */
 static int take_flag(const struct lg_command *command, const struct flags *flags, int code,
                      const char *word, struct lg_arguments *arguments, struct lg_error *err)
@@ -115,7 +125,8 @@ static int take_flag(const struct lg_command *command, const struct flags *flags
     if (flags->settings[i])
         return export_setting(flags->settings[i], optarg, &arguments->settings, err);
     arguments->values[i] = optarg ? optarg : "";
-    return 0;
+    return option->value && strchr(option->value, ' ') ? take_second_value(option, arguments, err)
+                                                       : 0;
 }
 
 int lg_command_parse(const struct lg_command *command, char **argv, struct lg_arguments *arguments,

@@ -11,13 +11,14 @@
 struct lg_option {
     const char *name;  /* Without the dashes. */
     char letter;       /* Or 0. */
-    const char *value; /* Such as "FILE", or NULL if it takes none. */
+    const char *value; /* Such as "FILE", or NULL if it takes none. "A B" takes two. */
     const char *help;
 };
 
 struct lg_arguments {
     /* By index in the command's options: NULL if not given, and "" for one without a value. */
     const char *values[LG_MOST_OPTIONS];
+    const char *second_value; /* Of the one option that takes two. */
     /* Defaults, then variables, then flags. The flags are exported as variables too. */
     struct lg_settings settings;
     char **operands;     /* What follows the options, up to a NULL. */
@@ -39,6 +40,8 @@ struct lg_command {
 
 /* The commands, each defined beside its code and listed in main.c. */
 extern const struct lg_command lg_run_command;
+extern const struct lg_command lg_bench_command;
+extern const struct lg_command lg_pingpong_command;
 
 /* `argv` is the whole command line. Options end at the first operand, or at "--". Returns 1 if
  * they ask for help. */
