@@ -35,6 +35,25 @@ static inline void lg_mpi_status_set(MPI_Status *status, int source, int tag, ui
 #endif
 }
 
+static inline uint64_t lg_mpi_status_bytes(const MPI_Status *status)
+{
+#ifdef OPEN_MPI
+    return status->_ucount;
+#else
+    return (uint64_t)((uint32_t)status->count_hi_and_cancelled >> 1) << 32 |
+           (uint32_t)status->count_lo;
+#endif
+}
+
+static inline bool lg_mpi_status_is_cancelled(const MPI_Status *status)
+{
+#ifdef OPEN_MPI
+    return status->_cancelled;
+#else
+    return status->count_hi_and_cancelled & 1;
+#endif
+}
+
 /* The library at run time may be newer than the header. */
 #if MPI_VERSION < 4
 int PMPI_Comm_idup_with_info(MPI_Comm, MPI_Info, MPI_Comm *, MPI_Request *);

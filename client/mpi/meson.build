@@ -35,6 +35,7 @@ mpi_layer_sources = notice_sources + files(
   'reduction.c',
   'report.c',
   'request.c',
+  'roll_call.c',
   'sendrecv.c',
   'start.c',
 )

@@ -1,16 +1,12 @@
-/* The layer's part of --require, --stats and --summary, and the check that all ranks run lugger.
+/* The layer's part of --require, --stats and --summary.
  *
- * The three steps are collective over MPI_COMM_WORLD, and call PMPI_ names: run them where such
+ * The two steps are collective over MPI_COMM_WORLD, and call PMPI_ names: run them where such
  * calls pass through to the native library. */
 #pragma once
 
 #include "client/preload/tally.h"
 #include "client/session.h"
 #include "core/base.h"
-
-/* First after the native MPI_Init(). If some rank does not get here within the start timeout, it
- * aborts the job with a message. */
-void lg_mpi_roll_call(const struct lg_settings *settings);
 
 /* After lg_session_start(). If that failed, `job` is NULL and `cause` says why: rank 0 then prints
  * the one line, and under --require the process exits. */

@@ -3,6 +3,7 @@
 #include "client/mpi/gpu.h"
 #include "client/mpi/p2p.h"
 #include "client/mpi/reduction.h"
+#include "client/mpi/roll_call.h"
 
 #include <sched.h>
 #include <string.h>
@@ -112,7 +113,7 @@ static void start(bool has_gpu, struct lg_error *veto)
                          (!settings->host_buffers && (has_gpu || lg_gpu_pointers_are_legal(veto)));
 
     learn_library();
-    lg_mpi_roll_call(settings);
+    lg_mpi_roll_call("run", settings->start_timeout_ns);
     const struct lg_start how = {.rank = lg_mpi.rank,
                                  .size = lg_mpi.size,
                                  .allgather = allgather,
