@@ -18,6 +18,7 @@ if sanitizer != ''
 endif
 
 subdir('unit')
+subdir('collectives')
 subdir('commands')
 subdir('mpi')
 subdir('launchers')

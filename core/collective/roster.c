@@ -167,7 +167,7 @@ static bool shape_is_valid(const struct lg_team_shape *shape, const struct lg_no
 
     return spread->size <= node->shape.job_size && spread->nodes <= spread->size &&
            shape->node < spread->nodes && shape->locals && shape->locals <= spread->widest &&
-           spread->widest <= spread->size && shape->locals <= node->shape.local_count;
+           spread->widest <= spread->size;
 }
 
 static bool tables_are_valid(const struct lg_team *team)

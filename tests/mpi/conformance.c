@@ -22,6 +22,10 @@ static const struct suite {
     {"large", large_tests},
     {"newer", newer_tests},
     {"files", file_tests},
+    {"collectives", collective_tests},
+    {"rounding", rounding_tests},
+    {"mismatch", mismatch_tests},
+    {"death", death_tests},
     {"fatal", fatal_tests},
     {"failure", failure_tests},
 };

@@ -32,6 +32,8 @@ extern const struct test message_tests[], request_tests[], communicator_tests[],
     error_tests[], thread_tests[], traffic_tests[], progress_tests[], large_tests[], newer_tests[],
     file_tests[], fatal_tests[], failure_tests[];
 
+extern const struct test collective_tests[], rounding_tests[], mismatch_tests[], death_tests[];
+
 _Noreturn void fail(const char *file, int line, const char *what, long long got, long long wanted);
 
 static inline void check_equal(const char *file, int line, const char *what, long long got,
@@ -54,6 +56,10 @@ int count_of(const MPI_Status *status, MPI_Datatype type);
 bool is_cancelled(const MPI_Status *status);
 bool is_empty(const MPI_Status *status);
 int pick(unsigned *state, int low, int high);
+
+/* Signals by a file, for a rank that waits outside MPI. */
+void tell(const char *name);
+void await(const char *name);
 
 /* Joins the even ranks to the odd ones. lugger leaves it to the library. */
 MPI_Comm intercommunicator(void);

@@ -1,6 +1,7 @@
 # tests/e2e/test_mpi.py runs these.
 foreach abi, mpi_dep : mpi_deps
   executable('conformance-' + abi,
+    'collectives.c',
     'communicators.c', 'conformance.c', 'datatypes.c', 'errors.c', 'messages.c', 'newer.c',
     'progress.c', 'requests.c', 'threads.c', 'traffic.c',
     include_directories: includes, dependencies: [mpi_dep, threads_dep, dl_dep],

@@ -7,7 +7,7 @@
 
 #define BYTES (8 * LARGE_BYTES)
 
-static void tell(const char *name)
+void tell(const char *name)
 {
     const int fd = open(name, O_CREAT | O_WRONLY, 0600);
 
@@ -15,7 +15,7 @@ static void tell(const char *name)
     close(fd);
 }
 
-static void await(const char *name)
+void await(const char *name)
 {
     for (int naps = 0; unlink(name) != 0; naps++) {
         CHECK(naps < 30000);

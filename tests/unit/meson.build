@@ -2,6 +2,7 @@
 foreach name : [
   'settings',
   'layout',
+  'reduce',
 ]
   test(name, executable(name + '_test', name + '_test.c', dependencies: [core_dep, cmocka_dep]),
     suite: ['unit', 'quick'], timeout: 120)

@@ -1,0 +1,9 @@
+test('schedule', executable('schedule_test', 'schedule_test.c', '../../daemon/collective/schedule.c',
+    dependencies: [core_dep, cmocka_dep]),
+  suite: ['unit', 'quick', 'asan'], env: test_env, timeout: 120)
+
+# tests/e2e/test_collectives.py runs these.
+foreach abi, mpi_dep : mpi_deps
+  executable('random-' + abi, 'random.c', 'random_operation.c',
+    include_directories: includes, dependencies: [mpi_dep, threads_dep])
+endforeach
