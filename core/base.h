@@ -27,6 +27,18 @@
 #define lg_load(p) atomic_load_explicit(p, memory_order_relaxed)
 #define lg_store(p, value) atomic_store_explicit(p, value, memory_order_relaxed)
 
+/* Orders an earlier store before a later load. Each use names its partner. */
+static inline void lg_fence(void)
+{
+#ifdef __SANITIZE_THREAD__ /* ThreadSanitizer refuses fences. */
+    _Atomic int scratch = 0;
+
+    atomic_fetch_add(&scratch, 1);
+#else
+    atomic_thread_fence(memory_order_seq_cst);
+#endif
+}
+
 static inline uint64_t lg_min(uint64_t a, uint64_t b)
 {
     return a < b ? a : b;
@@ -49,6 +61,11 @@ static inline uint64_t lg_now_ns(void)
 
     clock_gettime(CLOCK_MONOTONIC, &t);
     return (uint64_t)t.tv_sec * LG_NS_PER_S + (uint64_t)t.tv_nsec;
+}
+
+static inline struct timespec lg_timespec(uint64_t ns)
+{
+    return (struct timespec){(time_t)(ns / LG_NS_PER_S), (long)(ns % LG_NS_PER_S)};
 }
 
 /* One turn of a spin loop. */

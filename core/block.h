@@ -25,6 +25,34 @@ static inline struct lg_parcel lg_parcel_of(struct lg_block *block)
     return (struct lg_parcel){*lg_block_record(block), lg_block_record(block), block};
 }
 
+/* Limits the blocks that one send has on their way. It starts a heap piece of one line, which the
+ * last of its owner and those blocks frees. */
+struct lg_credit {
+    _Atomic uint32_t state;
+    uint32_t window; /* In blocks. */
+    uint64_t id;
+    uint32_t owner; /* The rank that gets LG_RECORD_RESUME with `id` when there is room again. */
+};
+
+/* The body of LG_RECORD_MATCHED, _REVOKE, _REVOKED and _RESUME. */
+struct lg_notice {
+    struct lg_record head;
+    uint64_t id;
+};
+
+/* For the owner. */
+void lg_credit_init(struct lg_credit *credit, uint32_t window, uint32_t owner, uint64_t id);
+bool lg_credit_take(struct lg_credit *credit); /* For one block, whose `stream` must name it. */
+void lg_credit_disown(struct lg_node *node, struct lg_credit *credit);
+
+/* Stops counting the block against its send. lg_block_free() does this too. */
+void lg_block_return_credit(struct lg_node *node, struct lg_block *block);
+
+static inline bool lg_node_is_pressed(const struct lg_node *node, uint32_t index)
+{
+    return lg_load(&node->pressed[index]);
+}
+
 /* A first-in, first-out list of blocks, linked by `next`. It starts out zeroed. */
 struct lg_queue {
     lg_ref first, last;

@@ -15,6 +15,12 @@ struct lg_job_key {
     uint64_t words[2];
 };
 
+/* In constant time. */
+static inline bool lg_job_key_equals(const struct lg_job_key *a, const struct lg_job_key *b)
+{
+    return !((a->words[0] ^ b->words[0]) | (a->words[1] ^ b->words[1]));
+}
+
 enum lg_control_type {
     LG_CONTROL_REFUSAL = 1, /* struct lg_error, in place of any answer. */
 
@@ -42,7 +48,7 @@ struct lg_endpoint {
     uint64_t socket; /* Completes the name of the abstract socket. */
     uint32_t protocol;
     char provider[28];
-    uint8_t address[LG_ADDRESS_BYTES];
+    struct lg_site site;
 };
 
 struct lg_attach {

@@ -2,7 +2,7 @@
  *
  * Both are hashed, wildcards included, so no operation depends on the length of a queue. Receives
  * are filed under their pattern, and a message tries the patterns that fit it. Messages are filed
- * under their exact key, and under a kind of pattern from when a receive first uses that kind. */
+ * under a kind of pattern from when a receive of that kind first looks past the oldest one. */
 #pragma once
 
 #include "core/request.h"
@@ -15,7 +15,8 @@ struct lg_matcher {
     uint64_t next_order;
     lg_ref oldest;    /* Of all unexpected messages. */
     uint32_t indexed; /* Bit p: they are filed under pattern p. */
-    uint64_t unexpected_count;
+    /* These two may be read without the token. */
+    _Atomic uint64_t unexpected_count, unexpected_ever;
 };
 
 /* How the record of every message starts. */
@@ -24,7 +25,7 @@ struct lg_envelope {
     struct lg_key key;
 };
 
-/* Functions that return int give 0 or -ENOMEM. */
+/* Functions that return int give 0, or -ENOMEM, after which the matcher must not be used. */
 
 int lg_match_post(struct lg_heap *heap, struct lg_matcher *matcher, struct lugger_request *receive);
 void lg_match_unpost(struct lg_heap *heap, struct lg_matcher *matcher,

@@ -22,8 +22,7 @@ struct lg_memory {
 /* Our pointer to a range of the rank's memory, or NULL if only a system call reaches it. */
 void *lg_memory_map(const struct lg_memory *memory, uint64_t address, uint64_t bytes);
 
-/* Copy packed bytes from `offset` on. They return -EFAULT for a bad buffer, -ESRCH for a dead rank.
- */
+/* Copy packed bytes from `offset` on. A bad buffer gives -EFAULT, and a dead rank -ESRCH. */
 int lg_memory_read(const struct lg_memory *memory, const struct lg_buffer *buffer, uint64_t offset,
                    void *out, size_t bytes);
 int lg_memory_write(const struct lg_memory *memory, const struct lg_buffer *buffer, uint64_t offset,

@@ -10,6 +10,7 @@
 #include "core/ring.h"
 
 #define LG_ADDRESS_BYTES 64
+#define LG_HOST_BYTES 32
 #define LG_LOCAL_MOST 4096       /* Ranks for one engine. */
 #define LG_RANKS_MOST (1U << 24) /* In a job. */
 
@@ -17,6 +18,16 @@ struct lg_place {
     uint32_t node;
     uint32_t local; /* The rank's number within its node, in the order of the job's ranks. */
 };
+
+/* Where a node's engine is. */
+struct lg_site {
+    uint8_t address[LG_ADDRESS_BYTES]; /* On the fabric. */
+    char host[LG_HOST_BYTES];          /* For messages. It may lack its terminator. */
+};
+
+/* For a message: LG_NODE_FORMAT takes LG_NODE_NAME(node, index). */
+#define LG_NODE_FORMAT "node %u (%.*s)"
+#define LG_NODE_NAME(node, index) (index), LG_HOST_BYTES, (node)->sites[index].host
 
 /* The parts of lg_rank_state.waiters. */
 #define LG_POLLER UINT64_C(1)
@@ -97,7 +108,7 @@ struct lg_node {
     const struct lg_place *places;          /* By rank of the job. */
     const uint32_t *leaders;                /* By node: its lowest rank. */
     _Atomic uint8_t *pressed;               /* By node: whether it is over its budget. */
-    uint8_t (*addresses)[LG_ADDRESS_BYTES]; /* By node: its engine's, on the fabric. */
+    struct lg_site *sites; /* By node. */
     int doorbell;                           /* The engine's eventfd; -1 in the engine itself. */
 };
 
@@ -123,6 +134,11 @@ struct lg_rank lg_node_rank(struct lg_node *node, uint32_t local);
 static inline bool lg_node_has(const struct lg_node *node, uint32_t rank)
 {
     return node->places[rank].node == node->shape.index;
+}
+
+static inline bool lg_node_is_engine(const struct lg_node *node)
+{
+    return node->doorbell < 0;
 }
 
 /* Waking and failing (wake.c). Any process may call these, after it has published the change. */

@@ -29,6 +29,15 @@ enum lg_record_type {
     LG_RECORD_TYPES
 };
 
+/* The `op` of LG_RECORD_JOB. See daemon/engine/job.h. */
+enum lg_job_op {
+    LG_JOB_HELLO,
+    LG_JOB_FINISH,
+    LG_JOB_RELEASE,
+    LG_JOB_GOODBYE,
+    LG_JOB_FAIL /* A struct lg_error follows. */
+};
+
 enum lg_record_flag {
     /* Between nodes, later records without this flag may overtake this one. It overtakes none. */
     LG_RECORD_BULK = 1,

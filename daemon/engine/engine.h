@@ -17,7 +17,11 @@ struct lg_engine {
     uint64_t now_ns;       /* At the start of this pass. */
     struct lg_queue loopback;
     void *handler_states[LG_RECORD_TYPES];
-    bool bursting; /* This pass took records from a rank that may be about to send more. */
+    bool over; /* The job has ended or failed, and the other nodes know. */
+
+    /* What the latest pass did, for the idle policy. */
+    bool bursting;  /* It took records from a rank that may be about to send more. */
+    bool delivered; /* It got records from the wire. */
 };
 
 /* Serves the records of one type. A function that returns an error fails the job with it. */
@@ -61,7 +65,7 @@ static inline struct lg_rank *lg_engine_rank(struct lg_engine *engine, uint32_t 
 int lg_engine_open(struct lg_engine *engine, struct lg_node *node, struct lg_fabric *fabric,
                    const struct lg_job_key *key, uint64_t peer_timeout_ns, struct lg_error *err);
 
-/* One pass. Returns false if there was nothing to do. The segment's phase tells when to stop. */
+/* One pass. Returns false if there was nothing to do. Repeat it until `over`. */
 bool lg_engine_step(struct lg_engine *engine, uint64_t now_ns);
 
 /* When the next pass is due, if neither a rank nor the fabric has anything before. */

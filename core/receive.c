@@ -1,0 +1,303 @@
+#include "core/receive.h"
+
+/* An offered message, for as long as pieces are to come or it waits for its receive. */
+struct arrival {
+    uint64_t coming_bytes;
+    lg_ref request;         /* Once it is matched. */
+    lg_ref message;         /* Its offer, while that is in the matcher. */
+    struct lg_queue parked; /* Pieces that came before the match. */
+};
+
+static struct lg_key arrival_key(const struct lg_parcel *parcel, uint64_t id)
+{
+    return (struct lg_key){.context = id, .source = (int32_t)parcel->head.from};
+}
+
+static struct lg_slot *find_arrival(struct lg_rank *rank, const struct lg_parcel *parcel,
+                                    uint64_t id)
+{
+    struct lg_key key = arrival_key(parcel, id);
+
+    return lg_table_find(rank->node->heap, &rank->state->arrivals, &key);
+}
+
+static void end_arrival(struct lg_rank *rank, struct lg_slot *slot)
+{
+    lg_heap_free(rank->node->heap, slot->value, sizeof(struct arrival));
+    lg_table_remove(rank->node->heap, &rank->state->arrivals, slot);
+}
+
+static uint32_t header_bytes(const struct lg_parcel *parcel)
+{
+    switch (parcel->head.type) {
+    case LG_RECORD_EAGER:
+        return sizeof(struct lg_envelope);
+    case LG_RECORD_OFFER:
+        return sizeof(struct lg_offer);
+    case LG_RECORD_PIECE:
+        return sizeof(struct lg_piece);
+    default:
+        return sizeof(struct lg_notice);
+    }
+}
+
+static uint32_t data_bytes(const struct lg_parcel *parcel)
+{
+    return parcel->head.bytes - header_bytes(parcel);
+}
+
+/* Copies the record's data to the receive, as far as it fits. The last data finishes it. */
+static inline void store(struct lg_rank *rank, struct lugger_request *request,
+                         const struct lg_parcel *parcel)
+{
+    const struct lg_piece *piece = parcel->record;
+    uint64_t offset = parcel->head.type == LG_RECORD_PIECE ? piece->offset : 0;
+    uint32_t bytes = data_bytes(parcel);
+
+    if (offset < request->buffer.bytes &&
+        lg_memory_write(&rank->memory, &request->buffer, offset,
+                        (const char *)parcel->record + header_bytes(parcel),
+                        lg_min(bytes, request->buffer.bytes - offset)) < 0)
+        request->status.error = -EFAULT;
+    request->missing -= bytes;
+    if (!request->missing)
+        lg_request_finish(request);
+}
+
+/* Leaves the copy to the rank's next progress. The sender need not wait for that. */
+static void defer(struct lg_rank *rank, struct lugger_request *request, struct lg_block *block)
+{
+    lg_block_return_credit(rank->node, block);
+    block->ticket = lg_ref_of(rank->node->heap, request);
+    block->next = lg_load(&rank->state->deferred);
+    lg_store(&rank->state->deferred, lg_ref_of(rank->node->heap, block));
+}
+
+uint32_t lg_receive_deferred(struct lg_rank *rank)
+{
+    lg_ref ref = lg_load(&rank->state->deferred);
+    struct lg_block *block = lg_at(rank->node->heap, ref);
+    struct lg_parcel parcel;
+
+    if (!ref)
+        return 0;
+    parcel = lg_parcel_of(block);
+    lg_store(&rank->state->deferred, block->next);
+    store(rank, lg_at(rank->node->heap, block->ticket), &parcel);
+    lg_block_free(rank->node, block);
+    return parcel.head.bytes;
+}
+
+static inline int deliver(struct lg_rank *rank, struct lugger_request *request,
+                          struct lg_parcel *parcel)
+{
+    struct lg_node *node = rank->node;
+    struct lg_block *block;
+
+    if (lg_likely(!request->buffer.layout) || !data_bytes(parcel) ||
+        !lg_memory_is_slow(&rank->memory, &request->buffer) ||
+        lg_node_is_pressed(node, node->shape.index)) {
+        store(rank, request, parcel);
+        return 0;
+    }
+    if (!(block = lg_parcel_keep(node, parcel)))
+        return -ECONNABORTED;
+    defer(rank, request, block);
+    return 0;
+}
+
+static void describe(const struct lg_parcel *parcel, struct lugger_status *status)
+{
+    const struct lg_key *key = &((const struct lg_envelope *)parcel->record)->key;
+
+    *status = (struct lugger_status){key->source, key->tag, .bytes = lg_message_bytes(parcel)};
+}
+
+static void accept_offer(struct lg_rank *rank, struct lugger_request *request,
+                         const struct lg_parcel *parcel)
+{
+    uint64_t id = ((const struct lg_offer *)parcel->record)->id;
+    struct lg_slot *slot = find_arrival(rank, parcel, id);
+    struct arrival *arrival = lg_at(rank->node->heap, slot->value);
+
+    if (parcel->head.op & LG_OFFER_SYNCHRONOUS ||
+        (parcel->head.op & LG_OFFER_STREAMED && arrival->coming_bytes))
+        lg_message_notify(rank, parcel->head.from, LG_RECORD_MATCHED, 0, id);
+    arrival->request = lg_ref_of(rank->node->heap, request);
+    arrival->message = 0;
+    for (struct lg_block *block; (block = lg_queue_pop(rank->node->heap, &arrival->parked));)
+        defer(rank, request, block);
+    if (!arrival->coming_bytes)
+        end_arrival(rank, slot);
+}
+
+/* Joins a receive and the EAGER or OFFER record that it matched. */
+static inline int accept_message(struct lg_rank *rank, struct lugger_request *request,
+                                 struct lg_parcel *parcel)
+{
+    describe(parcel, &request->status);
+    request->missing = request->status.bytes;
+    lg_count(&rank->state->messages_received, 1);
+    lg_count(&rank->state->bytes_received, request->status.bytes);
+    if (lg_unlikely(request->status.bytes > request->buffer.bytes)) {
+        request->status.bytes = request->buffer.bytes;
+        request->status.error = -EMSGSIZE;
+    }
+    if (parcel->head.type == LG_RECORD_OFFER)
+        accept_offer(rank, request, parcel);
+    return deliver(rank, request, parcel);
+}
+
+int lg_receive_taken(struct lg_rank *rank, struct lugger_request *request, lg_ref message)
+{
+    struct lg_parcel parcel = lg_parcel_of(lg_at(rank->node->heap, message));
+    int rc = accept_message(rank, request, &parcel);
+
+    lg_parcel_drop(rank->node, &parcel);
+    return rc;
+}
+
+int lg_receive_post(struct lg_rank *rank, struct lugger_request *request)
+{
+    struct lg_matcher *matcher = &rank->state->matcher;
+    struct lg_heap *heap = rank->node->heap;
+    struct lg_block *message = NULL;
+
+    if (matcher->oldest && lg_match_find_message(heap, matcher, &request->key, &message))
+        return lg_message_no_memory(rank);
+    if (!message)
+        return lg_match_post(heap, matcher, request) ? lg_message_no_memory(rank) : 0;
+    lg_match_remove_message(heap, matcher, message);
+    return lg_receive_taken(rank, request, lg_ref_of(heap, message));
+}
+
+void lg_receive_cancel(struct lg_rank *rank, struct lugger_request *request)
+{
+    if (!request->posted)
+        return;
+    lg_match_unpost(rank->node->heap, &rank->state->matcher, request);
+    request->status.cancelled = 1;
+    lg_request_finish(request);
+}
+
+int lg_receive_probe(struct lg_rank *rank, const struct lg_key *pattern,
+                     struct lugger_status *status, lg_ref *taken)
+{
+    struct lg_heap *heap = rank->node->heap;
+    struct lg_block *message;
+    struct lg_parcel parcel;
+
+    if (lg_match_find_message(heap, &rank->state->matcher, pattern, &message))
+        return lg_message_no_memory(rank);
+    if (!message)
+        return 0;
+    parcel = lg_parcel_of(message);
+    describe(&parcel, status);
+    if (!taken)
+        return 1;
+    lg_match_remove_message(heap, &rank->state->matcher, message);
+    *taken = lg_ref_of(heap, message);
+    if (parcel.head.type == LG_RECORD_OFFER) { /* It can no longer be revoked. */
+        uint64_t id = ((const struct lg_offer *)parcel.record)->id;
+
+        ((struct arrival *)lg_at(heap, find_arrival(rank, &parcel, id)->value))->message = 0;
+    }
+    return 1;
+}
+
+static int open_arrival(struct lg_rank *rank, const struct lg_parcel *parcel,
+                        struct arrival **arrival)
+{
+    const struct lg_offer *offer = parcel->record;
+    struct lg_heap *heap = rank->node->heap;
+    struct lg_key key = arrival_key(parcel, offer->id);
+    struct lg_slot *slot;
+    lg_ref ref;
+
+    if (offer->bytes < data_bytes(parcel))
+        return -EPROTO;
+    if (!(ref = lg_heap_alloc(heap, sizeof(**arrival))) ||
+        !(slot = lg_table_add(heap, &rank->state->arrivals, &key, ref)))
+        return lg_message_no_memory(rank);
+    *arrival = lg_at(heap, ref);
+    **arrival = (struct arrival){.coming_bytes = offer->bytes - data_bytes(parcel)};
+    return slot->value == ref ? 0 : -EPROTO;
+}
+
+static inline int hear_message(struct lg_rank *rank, struct lg_parcel *parcel)
+{
+    const struct lg_key key = ((const struct lg_envelope *)parcel->record)->key;
+    struct lg_matcher *matcher = &rank->state->matcher;
+    struct lg_heap *heap = rank->node->heap;
+    struct arrival *arrival = NULL;
+    struct lugger_request *request;
+    struct lg_block *message;
+    int rc;
+
+    if (key.source == LUGGER_ANY_SOURCE || key.tag == LUGGER_ANY_TAG)
+        return -EPROTO;
+    if (parcel->head.type == LG_RECORD_OFFER && (rc = open_arrival(rank, parcel, &arrival)) < 0)
+        return rc;
+    if ((request = lg_match_take_receive(heap, matcher, &key)))
+        return accept_message(rank, request, parcel);
+    if (!(message = lg_parcel_keep(rank->node, parcel)))
+        return -ECONNABORTED;
+    if (arrival)
+        arrival->message = lg_ref_of(heap, message);
+    return lg_match_add_message(heap, matcher, message) ? lg_message_no_memory(rank) : 0;
+}
+
+static int hear_piece(struct lg_rank *rank, struct lg_parcel *parcel)
+{
+    struct lg_slot *slot =
+        find_arrival(rank, parcel, ((const struct lg_piece *)parcel->record)->id);
+    struct lg_heap *heap = rank->node->heap;
+    struct arrival *arrival;
+    struct lg_block *block;
+    lg_ref request;
+
+    if (!slot)
+        return -EPROTO;
+    arrival = lg_at(heap, slot->value);
+    if (!data_bytes(parcel) || data_bytes(parcel) > arrival->coming_bytes)
+        return -EPROTO;
+    arrival->coming_bytes -= data_bytes(parcel);
+    if ((request = arrival->request)) {
+        if (!arrival->coming_bytes)
+            end_arrival(rank, slot);
+        return deliver(rank, lg_at(heap, request), parcel);
+    }
+    if (!(block = lg_parcel_keep(rank->node, parcel)))
+        return -ECONNABORTED;
+    lg_queue_push(heap, &arrival->parked, block);
+    return 0;
+}
+
+static void hear_revoke(struct lg_rank *rank, const struct lg_parcel *parcel)
+{
+    uint64_t id = ((const struct lg_notice *)parcel->record)->id;
+    struct lg_slot *slot = find_arrival(rank, parcel, id);
+    struct lg_heap *heap = rank->node->heap;
+    struct arrival *arrival = slot ? lg_at(heap, slot->value) : NULL;
+
+    if (!arrival || !arrival->message) /* Too late: the sender hears MATCHED instead. */
+        return;
+    lg_match_remove_message(heap, &rank->state->matcher, lg_at(heap, arrival->message));
+    lg_block_free(rank->node, lg_at(heap, arrival->message));
+    for (struct lg_block *block; (block = lg_queue_pop(heap, &arrival->parked));)
+        lg_block_free(rank->node, block);
+    end_arrival(rank, slot);
+    lg_message_notify(rank, parcel->head.from, LG_RECORD_REVOKED, 0, id);
+}
+
+int lg_receive_hear(struct lg_rank *rank, struct lg_parcel *parcel)
+{
+    if (parcel->head.bytes < header_bytes(parcel))
+        return -EPROTO;
+    if (parcel->head.type == LG_RECORD_PIECE)
+        return hear_piece(rank, parcel);
+    if (parcel->head.type != LG_RECORD_REVOKE)
+        return hear_message(rank, parcel);
+    hear_revoke(rank, parcel);
+    return 0;
+}

@@ -1,0 +1,22 @@
+/* The receiver's side of messages, for the holder of the rank's token. A function that returns an
+ * error has failed the job, except that -EPROTO only reports a malformed record. */
+#pragma once
+
+#include "core/message.h"
+
+/* `request` has its buffer and key. */
+int lg_receive_post(struct lg_rank *rank, struct lugger_request *request);
+
+void lg_receive_cancel(struct lg_rank *rank, struct lugger_request *request);
+
+/* Returns 1 and describes the oldest message that matches, or returns 0. With `taken` not NULL, it
+ * takes the message out of matching, for lg_receive_taken(). */
+int lg_receive_probe(struct lg_rank *rank, const struct lg_key *pattern,
+                     struct lugger_status *status, lg_ref *taken);
+int lg_receive_taken(struct lg_rank *rank, struct lugger_request *request, lg_ref message);
+
+/* Takes an EAGER, OFFER, PIECE or REVOKE record. */
+int lg_receive_hear(struct lg_rank *rank, struct lg_parcel *parcel);
+
+/* For the rank itself: stores one deferred record, and returns its length, or 0 if none is left. */
+uint32_t lg_receive_deferred(struct lg_rank *rank);

@@ -1,0 +1,7 @@
+#include "daemon/collective/handler.h"
+#include "daemon/engine/job.h"
+
+const struct lg_handler *const lg_handlers[LG_RECORD_TYPES] = {
+    [LG_RECORD_JOB] = &lg_job_handler,
+    [LG_RECORD_COLLECTIVE] = &lg_collective_handler,
+};

@@ -1,0 +1,70 @@
+#include "daemon/engine/idle.h"
+
+#define GAP_NS (500 * LG_NS_PER_US) /* Without work for this long, a streak is over. */
+#define OWN_CORE_GAP_NS LG_NS_PER_S
+#define LATE_NS LG_NS_PER_MS
+#define TRIAL_LEAST_NS (200 * LG_NS_PER_US)
+#define TRIAL_MOST_NS (50 * LG_NS_PER_MS)
+#define FORGIVE_NS (50 * LG_NS_PER_MS) /* Polling for this long, never late, halves the trial. */
+#define POLL_LEAST_NS (20 * LG_NS_PER_US)
+#define POLL_MOST_NS LG_NS_PER_MS
+
+void lg_idle_init(struct lg_idle *idle, bool own_core, uint64_t now_ns)
+{
+    *idle = (struct lg_idle){own_core, false, now_ns, now_ns, TRIAL_LEAST_NS, now_ns};
+}
+
+static bool streak_is_over(const struct lg_idle *idle, uint64_t now_ns)
+{
+    return now_ns - idle->worked_ns > (idle->own_core ? OWN_CORE_GAP_NS : GAP_NS);
+}
+
+void lg_idle_note_work(struct lg_idle *idle, uint64_t now_ns, bool bursting)
+{
+    if (!idle->own_core && streak_is_over(idle, now_ns))
+        idle->streak_ns = now_ns;
+    idle->worked_ns = now_ns;
+    idle->bursting |= bursting;
+}
+
+void lg_idle_note_computing_rank(struct lg_idle *idle, uint64_t now_ns)
+{
+    if (!idle->own_core)
+        idle->streak_ns = now_ns;
+}
+
+void lg_idle_note_nap(struct lg_idle *idle)
+{
+    idle->bursting = false;
+}
+
+bool lg_idle_note_yield(struct lg_idle *idle, uint64_t before_ns, uint64_t after_ns)
+{
+    if (after_ns - before_ns < LATE_NS)
+        return false;
+    idle->trial_ns = lg_min(4 * idle->trial_ns, TRIAL_MOST_NS);
+    idle->streak_ns = idle->adjusted_ns = after_ns;
+    return true;
+}
+
+enum lg_idle_action lg_idle_choose(struct lg_idle *idle, uint64_t now_ns)
+{
+    /* A streak counts up to its latest work: a quiet spell earns no trust. */
+    bool trusted = idle->worked_ns >= idle->streak_ns + idle->trial_ns;
+
+    if (!trusted || streak_is_over(idle, now_ns)) {
+        idle->adjusted_ns = now_ns;
+        return idle->bursting ? LG_IDLE_NAP : LG_IDLE_SLEEP;
+    }
+    if (now_ns - idle->adjusted_ns > FORGIVE_NS) {
+        idle->trial_ns = lg_max(idle->trial_ns / 2, TRIAL_LEAST_NS);
+        idle->adjusted_ns = now_ns;
+    }
+    idle->bursting = false;
+    return LG_IDLE_POLL;
+}
+
+uint64_t lg_idle_poll_interval(const struct lg_idle *idle, uint64_t now_ns)
+{
+    return lg_min(POLL_LEAST_NS + (now_ns - idle->worked_ns) / 8, POLL_MOST_NS);
+}

@@ -1,0 +1,39 @@
+/* The idle policy: what the engine does when a pass finds no work. It is given the time.
+ *
+ * Yielding hands the core to a rank and back fastest, but if that rank goes on to compute, the
+ * engine is away for a whole time slice. A sleeping engine is woken on time. So it yields only
+ * after the ranks have kept coming straight back for a trial period, which every late yield makes
+ * longer. With a core of its own it polls, and backs off in the same way if it has to compete. */
+#pragma once
+
+#include "core/base.h"
+
+#define LG_NAP_NS (50 * LG_NS_PER_US)
+
+enum lg_idle_action {
+    LG_IDLE_POLL, /* Yield, or spin if nobody else wants the core. */
+    LG_IDLE_NAP,  /* Sleep for LG_NAP_NS at most, so that a burst need not ring again. */
+    LG_IDLE_SLEEP
+};
+
+struct lg_idle {
+    bool own_core, bursting;
+    uint64_t worked_ns;   /* The latest pass with work. */
+    uint64_t streak_ns;   /* Since then, work and ranks have kept coming. */
+    uint64_t trial_ns;    /* How long a streak must be. */
+    uint64_t adjusted_ns; /* When that last changed. */
+};
+
+void lg_idle_init(struct lg_idle *idle, bool own_core, uint64_t now_ns);
+
+void lg_idle_note_work(struct lg_idle *idle, uint64_t now_ns, bool bursting);
+void lg_idle_note_computing_rank(struct lg_idle *idle, uint64_t now_ns);
+void lg_idle_note_nap(struct lg_idle *idle);
+
+/* Returns true if the yield came back late. */
+bool lg_idle_note_yield(struct lg_idle *idle, uint64_t before_ns, uint64_t after_ns);
+
+enum lg_idle_action lg_idle_choose(struct lg_idle *idle, uint64_t now_ns);
+
+/* The longest sleep on a fabric that cannot wake the engine. */
+uint64_t lg_idle_poll_interval(const struct lg_idle *idle, uint64_t now_ns);

@@ -1,0 +1,201 @@
+#include "daemon/engine/loop.h"
+#include "core/spin.h"
+#include "daemon/engine/idle.h"
+#include "daemon/fabric/fabric.h"
+
+#include <poll.h>
+#include <stdlib.h>
+#include <sys/epoll.h>
+#include <sys/prctl.h>
+#include <sys/resource.h>
+#include <sys/syscall.h>
+#include <unistd.h>
+
+#define SHORT_SLICE_NS (100 * LG_NS_PER_US)
+#define DOOR_NS (20 * LG_NS_PER_MS)    /* Between looks at the door, while busy. */
+#define SURVEY_NS (20 * LG_NS_PER_US)  /* Between looks at the ranks, which cost them cache misses. */
+#define ABSENT_NS (150 * LG_NS_PER_US) /* A rank that has not waited for this long computes. */
+#define TIMER_SLACK_NS 2000
+
+enum source {
+    SOURCE_WORK,
+    SOURCE_DOOR
+};
+
+struct sighting {
+    uint64_t visits, at_ns;
+};
+
+struct loop {
+    struct lg_loop_options options;
+    struct lg_segment *segment;
+    struct lg_idle idle;
+    struct lg_spin spin;
+    struct sighting *sightings; /* By local rank. */
+    int epoll;
+    bool slice_is_short;
+    uint64_t next_door_ns, next_survey_ns;
+};
+
+/* A short slice lets a woken engine preempt a rank at once (Linux 6.12; older ones ignore it). But
+ * it takes many yields to give way to a rank with a long slice. */
+static void set_slice(struct loop *loop, bool is_short)
+{
+    struct {
+        uint32_t size, policy;
+        uint64_t flags;
+        int32_t nice;
+        uint32_t priority;
+        uint64_t runtime, deadline, period;
+    } attributes = {.size = sizeof(attributes), .policy = SCHED_OTHER};
+
+    if (!loop->options.short_slice || is_short == loop->slice_is_short)
+        return;
+    loop->slice_is_short = is_short;
+    attributes.nice = getpriority(PRIO_PROCESS, 0);
+    attributes.runtime = is_short ? SHORT_SLICE_NS : 0;
+    syscall(SYS_sched_setattr, 0, &attributes, 0);
+}
+
+static bool some_rank_computes(struct loop *loop, uint64_t now_ns)
+{
+    bool computes = false;
+
+    for (uint32_t local = 0; local < loop->options.engine->node->shape.local_count; local++) {
+        uint64_t waiters = lg_load(&loop->segment->ranks[local].waiters);
+        struct sighting *last = &loop->sightings[local];
+
+        if (waiters % LG_VISIT || waiters / LG_VISIT != last->visits)
+            *last = (struct sighting){waiters / LG_VISIT, now_ns};
+        computes |= now_ns - last->at_ns > ABSENT_NS;
+    }
+    return computes;
+}
+
+static enum lg_idle_action choose(struct loop *loop, uint64_t now_ns)
+{
+    if (lg_unlikely(lg_load(&loop->segment->handed_over))) {
+        lg_store(&loop->segment->handed_over, 0);
+        lg_idle_note_computing_rank(&loop->idle, now_ns);
+    }
+    if (!loop->idle.own_core && now_ns >= loop->next_survey_ns) {
+        loop->next_survey_ns = now_ns + SURVEY_NS;
+        if (some_rank_computes(loop, now_ns))
+            lg_idle_note_computing_rank(&loop->idle, now_ns);
+    }
+    return lg_idle_choose(&loop->idle, now_ns);
+}
+
+static void announce(struct loop *loop, enum lg_engine_state state)
+{
+    if (lg_load(&loop->segment->engine_state) == state)
+        return;
+    lg_store(&loop->segment->engine_state, state);
+    lg_fence(); /* W4, pairs with W3 in core/wake.c: the next pass sees what rang no bell. */
+}
+
+static void yield(struct loop *loop)
+{
+    uint64_t before_ns;
+
+    set_slice(loop, false);
+    before_ns = lg_now_ns();
+    if (lg_idle_note_yield(&loop->idle, before_ns, lg_spin_turn(&loop->spin, before_ns)))
+        lg_count(&loop->segment->counters.late_yields, 1);
+}
+
+static void block(struct loop *loop, uint64_t timeout_ns)
+{
+    struct epoll_event events[3];
+    struct timespec timeout = lg_timespec(timeout_ns);
+    int count = 0;
+
+    if (timeout_ns >= 10 * LG_NS_PER_MS)
+        count = epoll_wait(loop->epoll, events, LG_COUNT(events),
+                           (int)lg_min(timeout_ns / LG_NS_PER_MS + 1, INT32_MAX));
+    else if (ppoll(&(struct pollfd){.fd = loop->epoll, .events = POLLIN}, 1, &timeout, NULL) > 0)
+        count = epoll_wait(loop->epoll, events, LG_COUNT(events), 0);
+    for (int i = 0; i < count; i++)
+        if (events[i].data.u32 == SOURCE_DOOR)
+            loop->next_door_ns = 0;
+}
+
+static void sleep_until_due(struct loop *loop, uint64_t now_ns, bool nap)
+{
+    struct lg_fabric *fabric = loop->options.fabric;
+    uint64_t due_ns = lg_engine_deadline(loop->options.engine);
+
+    if (nap)
+        due_ns = lg_min(due_ns, now_ns + LG_NAP_NS);
+    if (fabric && fabric->wait_fd < 0)
+        due_ns = lg_min(due_ns, now_ns + lg_idle_poll_interval(&loop->idle, now_ns));
+    if (due_ns <= now_ns || (fabric && !fabric->may_sleep(fabric)))
+        return;
+    set_slice(loop, true);
+    lg_count(&loop->segment->counters.sleeps, 1);
+    block(loop, due_ns - now_ns);
+    lg_idle_note_nap(&loop->idle);
+}
+
+static void run(struct loop *loop)
+{
+    static const enum lg_engine_state states[] = {[LG_IDLE_POLL] = LG_ENGINE_AWAKE,
+                                                  [LG_IDLE_NAP] = LG_ENGINE_NAPPING,
+                                                  [LG_IDLE_SLEEP] = LG_ENGINE_ASLEEP};
+    struct lg_engine *engine = loop->options.engine;
+    bool just_woke = false;
+
+    while (!engine->over) {
+        uint64_t now_ns = lg_now_ns();
+        enum lg_idle_action action = choose(loop, now_ns);
+
+        if (now_ns >= loop->next_door_ns) {
+            loop->next_door_ns = now_ns + DOOR_NS;
+            lg_door_serve(loop->options.door);
+        }
+        /* A pass that follows a wake-up most likely has work, and need not be rung for. */
+        announce(loop, just_woke ? LG_ENGINE_AWAKE : states[action]);
+        if (lg_engine_step(engine, now_ns)) {
+            lg_idle_note_work(&loop->idle, now_ns, engine->bursting);
+            if (action == LG_IDLE_POLL && engine->delivered && !loop->idle.own_core)
+                yield(loop);
+        } else if (action == LG_IDLE_POLL) {
+            yield(loop);
+        } else if (!just_woke) {
+            sleep_until_due(loop, now_ns, action == LG_IDLE_NAP);
+            just_woke = true;
+            continue;
+        }
+        just_woke = false;
+    }
+}
+
+static int watch(struct loop *loop, int fd, uint32_t events, enum source source)
+{
+    return epoll_ctl(loop->epoll, EPOLL_CTL_ADD, fd, &(struct epoll_event){events, {.u32 = source}});
+}
+
+int lg_loop_run(const struct lg_loop_options *options, struct lg_error *err)
+{
+    struct lg_node *node = options->engine->node;
+    struct loop loop = {.options = *options, .segment = node->segment};
+    int fabric_fd = options->fabric ? options->fabric->wait_fd : -1, rc = 0;
+
+    loop.options.short_slice &= sched_getscheduler(0) == SCHED_OTHER;
+    loop.sightings = calloc(node->shape.local_count, sizeof(*loop.sightings));
+    loop.epoll = epoll_create1(EPOLL_CLOEXEC);
+    /* By edge: the doorbell then needs no read, and net 1.17 never resets its descriptor. */
+    if (!loop.sightings || loop.epoll < 0 ||
+        watch(&loop, options->doorbell, EPOLLIN | EPOLLET, SOURCE_WORK) ||
+        watch(&loop, lg_door_fd(options->door), EPOLLIN, SOURCE_DOOR) ||
+        (fabric_fd >= 0 && watch(&loop, fabric_fd, EPOLLIN | EPOLLET, SOURCE_WORK))) {
+        rc = lg_fail(err, errno, "the engine cannot watch its descriptors: %m; check `ulimit -n`");
+    } else {
+        prctl(PR_SET_TIMERSLACK, TIMER_SLACK_NS);
+        lg_idle_init(&loop.idle, options->own_core, lg_now_ns());
+        run(&loop);
+    }
+    close(loop.epoll);
+    free(loop.sightings);
+    return rc;
+}
