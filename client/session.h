@@ -82,9 +82,12 @@ struct lugger_request *lg_request_new(struct lugger *job); /* LG_REQUEST_OTHER, 
 void lg_request_free(struct lugger *job, struct lugger_request *request); /* Once it is done. */
 void lg_request_cancel(struct lugger *job, struct lugger_request *request);
 
+/* Returns the error of a finished operation, and leaves its message. */
+int lg_status_report(const struct lugger_status *status);
+
 enum lg_send_flag {
     LG_SEND_SYNCHRONOUS = 4, /* Finishes only once it is matched. */
-    LG_SEND_WAITS = 8        /* The caller waits next, so the engine need not be woken yet. */
+    LG_SEND_WAITS = 8        /* The caller waits next, and does not go on to compute. */
 };
 
 /* `how` is an enum lg_channel, with enum lg_send_flag bits. A send that finishes at once sets

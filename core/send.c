@@ -40,7 +40,7 @@ struct part {
     uint32_t bytes;
     uint32_t to;
     struct lg_credit *credit; /* Already taken for it, or NULL. */
-    bool urgent, quiet;
+    bool urgent;
 };
 
 static inline void *begin(struct lg_rank *rank, const struct part *part, enum lg_record_type type,
@@ -79,7 +79,7 @@ static inline int finish(struct lg_rank *rank, const struct part *part, struct l
         return unreadable(rank, rc);
     if (part->credit)
         draft->block->stream = lg_ref_of(rank->node->heap, part->credit);
-    lg_post_commit(rank->node, draft, part->quiet);
+    lg_post_commit(rank->node, draft, false);
     return 0;
 }
 
@@ -118,7 +118,7 @@ static uint64_t new_id(struct lg_rank *rank)
 __attribute__((noinline)) static int send_in_pieces(struct lg_rank *rank,
                                                     const struct lg_send *send, struct route route)
 {
-    struct part part = {send->buffer, 0, route.piece_bytes, send->to, .quiet = send->quiet};
+    struct part part = {send->buffer, 0, route.piece_bytes, .to = send->to};
     uint64_t id = new_id(rank);
     int rc = send_offer(rank, &part, &send->key, id, 0);
 
@@ -131,8 +131,7 @@ __attribute__((noinline)) static int send_in_pieces(struct lg_rank *rank,
 
 int lg_send_at_once(struct lg_rank *rank, const struct lg_send *send)
 {
-    struct part part = {send->buffer, 0, (uint32_t)send->buffer->bytes, send->to,
-                        .quiet = send->quiet};
+    struct part part = {send->buffer, 0, (uint32_t)send->buffer->bytes, .to = send->to};
     struct lg_envelope *envelope;
     struct lg_draft draft;
 

@@ -8,7 +8,6 @@ struct lg_send {
     const struct lg_buffer *buffer;
     uint32_t to; /* A rank of the job. */
     bool synchronous;
-    bool quiet; /* See lg_post_commit(). */
 };
 
 /* What is left of a send. It is in the rank's `streams` until its request finishes. */

@@ -28,6 +28,7 @@ static inline uint64_t lg_spin_turn(struct lg_spin *spin, uint64_t now_ns)
 {
     if (lg_spin_is_alone(spin) && now_ns - spin->since_ns < LG_SPIN_NS)
         return now_ns;
+    now_ns = lg_now_ns();
     sched_yield();
     spin->since_ns = lg_now_ns();
     if (spin->since_ns - now_ns > LG_LONE_YIELD_NS)

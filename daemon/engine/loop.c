@@ -94,13 +94,10 @@ static void announce(struct loop *loop, enum lg_engine_state state)
     lg_fence(); /* W4, pairs with W3 in core/wake.c: the next pass sees what rang no bell. */
 }
 
-static void yield(struct loop *loop)
+static void yield(struct loop *loop, uint64_t now_ns)
 {
-    uint64_t before_ns;
-
     set_slice(loop, false);
-    before_ns = lg_now_ns();
-    if (lg_idle_note_yield(&loop->idle, before_ns, lg_spin_turn(&loop->spin, before_ns)))
+    if (lg_idle_note_yield(&loop->idle, now_ns, lg_spin_turn(&loop->spin, now_ns)))
         lg_count(&loop->segment->counters.late_yields, 1);
 }
 
@@ -158,9 +155,9 @@ static void run(struct loop *loop)
         if (lg_engine_step(engine, now_ns)) {
             lg_idle_note_work(&loop->idle, now_ns, engine->bursting);
             if (action == LG_IDLE_POLL && engine->delivered && !loop->idle.own_core)
-                yield(loop);
+                yield(loop, now_ns);
         } else if (action == LG_IDLE_POLL) {
-            yield(loop);
+            yield(loop, now_ns);
         } else if (!just_woke) {
             sleep_until_due(loop, now_ns, action == LG_IDLE_NAP);
             just_woke = true;

@@ -1,0 +1,49 @@
+/* What lies behind a lugger_t. */
+#pragma once
+
+#include "client/session.h"
+#include "core/control.h"
+#include "core/spin.h"
+
+#include <pthread.h>
+
+struct lg_pmix;
+struct lg_sleeper;
+
+struct lugger {
+    struct lg_node node;
+    struct lg_rank rank;
+    struct lg_comm world;
+
+    /* See wait.c. */
+    bool (*tend)(void *arg);
+    void *tend_arg;
+    _Atomic bool tending;
+    _Atomic uint64_t next_check_ns;
+    pthread_mutex_t sleepers_lock;
+    struct lg_sleeper *sleepers;
+    uint32_t sleeps;
+
+    int socket; /* To the engine. It is silent until the engine exits. */
+    _Atomic uint64_t allocations;
+    uint32_t windows_made;
+    struct lg_pmix *pmix; /* If lugger_init() opened it. */
+    char provider[LG_NAME_BYTES];
+    struct lg_settings settings;
+};
+
+/* Waiting (wait.c). */
+
+/* As lg_wait(), but after `patience_ns` it returns -ETIMEDOUT, with no message. */
+int lg_wait_for(struct lugger *job, lg_condition *condition, void *arg, uint64_t patience_ns);
+
+bool lg_request_condition(void *request); /* That it is done. */
+
+/* Takes the rank's token, unless the job has failed. */
+int lg_job_lock(struct lugger *job);
+
+/* For a failed job. Waits until nothing can touch the rank's buffers, and reports the cause. */
+int lg_job_failure(struct lugger *job);
+
+/* Returns false if the engine still runs after `timeout_ms`. */
+bool lg_job_engine_has_gone(struct lugger *job, int timeout_ms);

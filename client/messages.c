@@ -1,0 +1,287 @@
+/* Requests, messages and records, as a rank starts them. */
+#include "client/job.h"
+#include "core/progress.h"
+#include "core/receive.h"
+#include "core/send.h"
+#include "core/token.h"
+
+#define CHANNEL_BITS (LG_CHANNELS - 1)
+
+/* A blocking send gets about the time that a copy would take. If its data moved more slowly than
+ * this meanwhile, the rest goes to the heap. */
+#define COPY_BYTES_PER_NS 10
+#define SLOW_BYTES_PER_US 1000
+#define PATIENCE_LEAST_NS (300 * LG_NS_PER_US)
+#define PATIENCE_MOST_NS (3 * LG_NS_PER_MS)
+
+struct lugger_request *lg_request_new(struct lugger *job)
+{
+    struct lg_heap *heap = job->node.heap;
+    lg_ref ref = lg_stack_pop(heap, &job->rank.state->requests);
+    struct lugger_request *request;
+
+    if (lg_unlikely(!ref) && !(ref = lg_heap_alloc(heap, sizeof(*request)))) {
+        lg_error_set(lg_last_error(), ENOMEM,
+                     "no shared memory is left for a request; wait for some, or raise --heap-size");
+        return NULL;
+    }
+    request = lg_at(heap, ref);
+    lg_store(&request->done, 0);
+    request->status = (struct lugger_status){LUGGER_ANY_SOURCE, LUGGER_ANY_TAG, .bytes = 0};
+    request->kind = LG_REQUEST_OTHER;
+    request->posted = false;
+    return request;
+}
+
+void lg_request_free(struct lugger *job, struct lugger_request *request)
+{
+    lg_stack_push(job->node.heap, &job->rank.state->requests, lg_ref_of(job->node.heap, request));
+}
+
+/* Releases the token, after a step that gave `rc`. */
+static int unlock(struct lugger *job, int64_t rc)
+{
+    lg_token_release(&job->rank);
+    return lg_unlikely(rc < 0) ? lg_job_failure(job) : 0;
+}
+
+void lg_request_cancel(struct lugger *job, struct lugger_request *request)
+{
+    if (request->kind == LG_REQUEST_OTHER || lg_job_lock(job) < 0)
+        return;
+    if (request->kind == LG_REQUEST_SEND)
+        lg_send_cancel(&job->rank, request);
+    else
+        lg_receive_cancel(&job->rank, request);
+    unlock(job, 0);
+    lg_rank_wake(&job->rank);
+}
+
+static bool outbox_has_room(void *outbox)
+{
+    return lg_ring_has_room(outbox);
+}
+
+/* This depends on the wire and the far engine only, never on another rank. */
+static inline int await_outbox(struct lugger *job)
+{
+    struct lg_ring *outbox = &job->rank.state->outbox;
+
+    if (lg_unlikely(lg_node_failed(&job->node)))
+        return lg_job_failure(job);
+    return lg_likely(lg_ring_has_room(outbox)) ? 0 : lg_wait(job, outbox_has_room, outbox);
+}
+
+__attribute__((noinline)) static int start_stream(struct lugger *job, const struct lg_send *send,
+                                                  struct lugger_request **request)
+{
+    int rc;
+
+    if (!(*request = lg_request_new(job)))
+        return -ENOMEM;
+    if ((rc = lg_job_lock(job)) < 0 ||
+        (rc = unlock(job, lg_send_start(&job->rank, send, *request))) < 0)
+        *request = NULL;
+    return rc;
+}
+
+static inline int start_send(const struct lg_comm *comm, const struct lg_buffer *buffer, int32_t to,
+                             int32_t tag, unsigned how, struct lugger_request **request)
+{
+    struct lugger *job = comm->job;
+    const struct lg_send send = {{comm->context | (how & CHANNEL_BITS), comm->rank, tag}, buffer,
+                                 lg_comm_member(comm, to), how & LG_SEND_SYNCHRONOUS};
+    int rc = await_outbox(job);
+
+    *request = NULL;
+    if (lg_unlikely(rc < 0))
+        return rc;
+    rc = lg_send_at_once(&job->rank, &send);
+    return rc > 0 ? 0 : rc < 0 ? lg_job_failure(job) : start_stream(job, &send, request);
+}
+
+/* A long transfer should not wait for the end of a time slice, should the rank now compute. */
+static void hand_over_bulk(const struct lg_comm *comm, const struct lg_buffer *buffer, int32_t to)
+{
+    if (buffer->bytes > LG_PAYLOAD_MOST && !lg_node_has(&comm->job->node, lg_comm_member(comm, to)))
+        lg_session_hand_over(comm->job);
+}
+
+int lg_isend(const struct lg_comm *comm, const struct lg_buffer *buffer, int32_t to, int32_t tag,
+             unsigned how, struct lugger_request **request)
+{
+    int rc = start_send(comm, buffer, to, tag, how, request);
+
+    if (!rc && !(how & LG_SEND_WAITS))
+        hand_over_bulk(comm, buffer, to);
+    return rc;
+}
+
+static int hurry(struct lugger *job, struct lugger_request *request)
+{
+    int64_t copied;
+    int rc;
+
+    do {
+        if ((rc = lg_job_lock(job)) < 0)
+            return rc;
+        copied = lg_send_hurry(&job->rank, request);
+        if ((rc = unlock(job, copied)) < 0 || (rc = lg_poll(job)) < 0)
+            return rc;
+    } while (copied);
+    return 0;
+}
+
+static int await_standard_send(struct lugger *job, struct lugger_request *request)
+{
+    uint64_t patience_ns = lg_min(
+        lg_max(request->buffer.bytes / COPY_BYTES_PER_NS, PATIENCE_LEAST_NS), PATIENCE_MOST_NS);
+    uint64_t enough_bytes = patience_ns / LG_NS_PER_US * SLOW_BYTES_PER_US, before, after;
+    int rc;
+
+    for (;;) {
+        if ((rc = lg_job_lock(job)) < 0)
+            return rc;
+        before = lg_send_progress(&job->rank, request);
+        unlock(job, 0);
+        if ((rc = lg_wait_for(job, lg_request_condition, request, patience_ns)) != -ETIMEDOUT ||
+            (rc = lg_job_lock(job)) < 0)
+            return rc;
+        after = lg_send_progress(&job->rank, request);
+        unlock(job, 0);
+        if (after - before >= enough_bytes)
+            continue;
+        if ((rc = hurry(job, request)) < 0 || !lg_request_done(request))
+            return rc < 0 ? rc : lg_wait_request(job, request);
+        lg_session_hand_over(job);
+        return 0;
+    }
+}
+
+int lg_send(const struct lg_comm *comm, const struct lg_buffer *buffer, int32_t to, int32_t tag,
+            unsigned how)
+{
+    struct lugger_request *request;
+    int rc = start_send(comm, buffer, to, tag, how, &request);
+
+    if (lg_likely(!request))
+        return rc;
+    rc = how & LG_SEND_SYNCHRONOUS ? lg_wait_request(comm->job, request)
+                                   : await_standard_send(comm->job, request);
+    if (!rc)
+        lg_request_free(comm->job, request);
+    return rc;
+}
+
+static inline int start_receive(struct lugger *job, const struct lg_buffer *buffer,
+                                const struct lg_key *key, lg_ref message,
+                                struct lugger_request **out)
+{
+    struct lugger_request *request = lg_request_new(job);
+    int rc;
+
+    *out = NULL;
+    if (lg_unlikely(!request))
+        return -ENOMEM;
+    request->kind = LG_REQUEST_RECEIVE;
+    request->buffer = *buffer;
+    request->key = *key;
+    if ((rc = lg_job_lock(job)) < 0 ||
+        (rc = unlock(job, message ? lg_receive_taken(&job->rank, request, message)
+                                  : lg_receive_post(&job->rank, request))) < 0)
+        return rc;
+    *out = request;
+    return 0;
+}
+
+int lg_irecv(const struct lg_comm *comm, const struct lg_buffer *buffer, int32_t from, int32_t tag,
+             enum lg_channel channel, struct lugger_request **request)
+{
+    return start_receive(comm->job, buffer, &(struct lg_key){comm->context | channel, from, tag}, 0,
+                         request);
+}
+
+int lg_imrecv(struct lugger *job, const struct lg_buffer *buffer, lg_ref message,
+              struct lugger_request **request)
+{
+    return start_receive(job, buffer, &(struct lg_key){0}, message, request);
+}
+
+int lg_status_report(const struct lugger_status *status)
+{
+    if (lg_likely(!status->error))
+        return 0;
+    if (status->error == -EMSGSIZE)
+        return lg_fail(lg_last_error(), EMSGSIZE,
+                       "the message from rank %d with tag %d is longer than the receive buffer of "
+                       "%llu bytes; probe for its length first",
+                       status->source, status->tag, (unsigned long long)status->bytes);
+    return lg_fail(lg_last_error(), -status->error,
+                   "the operation's buffer is not accessible memory; keep it until the wait");
+}
+
+int lg_recv(const struct lg_comm *comm, const struct lg_buffer *buffer, int32_t from, int32_t tag,
+            enum lg_channel channel, struct lugger_status *status)
+{
+    struct lugger_request *request;
+    int rc = lg_irecv(comm, buffer, from, tag, channel, &request);
+
+    if (lg_unlikely(rc < 0 || (rc = lg_wait_request(comm->job, request)) < 0))
+        return rc;
+    if (status)
+        *status = request->status;
+    rc = lg_status_report(&request->status);
+    lg_request_free(comm->job, request);
+    return rc;
+}
+
+struct lookout {
+    const struct lg_matcher *matcher;
+    uint64_t seen;
+};
+
+static bool message_has_come(void *arg)
+{
+    const struct lookout *lookout = arg;
+
+    return lg_load(&lookout->matcher->unexpected_ever) != lookout->seen;
+}
+
+int lg_probe(const struct lg_comm *comm, int32_t from, int32_t tag, bool block,
+             struct lugger_status *status, lg_ref *message)
+{
+    struct lugger *job = comm->job;
+    struct lookout lookout = {&job->rank.state->matcher, 0};
+    int rc = lg_poll(job), found;
+
+    if (rc < 0 || (!block && !lg_load(&lookout.matcher->unexpected_count)))
+        return rc;
+    do {
+        if ((rc = lg_job_lock(job)) < 0)
+            return rc;
+        lookout.seen = lg_load(&lookout.matcher->unexpected_ever);
+        found = lg_receive_probe(&job->rank, &(struct lg_key){comm->context, from, tag}, status,
+                                 message);
+        if ((rc = unlock(job, found)) < 0)
+            return rc;
+    } while (!found && block && (rc = lg_wait(job, message_has_come, &lookout)) == 0);
+    return rc < 0 ? rc : found;
+}
+
+void *lg_session_begin(struct lugger *job, uint32_t to, enum lg_record_type type, uint32_t bytes,
+                       struct lg_draft *draft)
+{
+    struct lg_record head = {.bytes = bytes, .type = type, .to = to, .from = job->rank.id};
+    void *record;
+
+    if (await_outbox(job) < 0)
+        return NULL;
+    if (!(record = lg_post_begin(&job->node, &job->rank.state->outbox, head, draft)))
+        lg_job_failure(job);
+    return record;
+}
+
+void lg_session_commit(struct lugger *job, struct lg_draft *draft, bool waits)
+{
+    lg_post_commit(&job->node, draft, waits);
+}

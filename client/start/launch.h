@@ -1,0 +1,7 @@
+/* Gets an engine for the node: from the service if there is one, or else by starting it. */
+#pragma once
+
+#include "core/settings.h"
+
+/* *control_fd then leads to the engine. `settings` takes on the administrator's. */
+int lg_launch_engine(struct lg_settings *settings, int *control_fd, struct lg_error *err);

@@ -1,0 +1,334 @@
+/* How a rank's threads wait.
+ *
+ * A waiting thread polls, and sleeps once nothing has happened for a while or another thread polls
+ * in its place. Pollers evaluate the sleepers' conditions, and wake only those that hold. The last
+ * poller to stop sets `asleep`, so that the next event, and no sooner, wakes a successor. */
+#include "client/job.h"
+#include "core/progress.h"
+#include "core/token.h"
+
+#include <poll.h>
+#include <utlist.h>
+
+#define ALONE_POLL_NS (10 * LG_NS_PER_MS) /* Waking an idle core costs tens of microseconds. */
+#define CROWDED_POLL_NS (500 * LG_NS_PER_US)
+#define SECOND_POLL_NS (100 * LG_NS_PER_US) /* Beside another poller of the same rank. */
+#define SPINS 32                            /* Between looks at the clock. */
+
+#define TEND_NS (50 * LG_NS_PER_US)
+#define TENDING_SLEEP_NS (200 * LG_NS_PER_US) /* While the other library has work pending. */
+#define TENDED_SLEEP_NS (10 * LG_NS_PER_MS)
+#define CHECK_NS (250 * LG_NS_PER_MS) /* Between looks at whether the engine lives. */
+
+#define MISSES_FIRST 16 /* Empty polls before the core is handed over, and then between. */
+#define MISSES_LATER 64
+
+struct lg_sleeper {
+    struct lg_sleeper *prev, *next;
+    lg_condition *condition;
+    void *arg;
+    uint32_t bit;
+    bool woken;
+};
+
+struct waiter {
+    struct lugger *job;
+    lg_condition *condition;
+    void *arg;
+    uint64_t patience_ns;
+    uint64_t began_ns, idle_since_ns; /* 0 until the clock is read. */
+};
+
+static _Thread_local struct {
+    struct lg_spin spin;
+    uint64_t tended_ns;
+    uint32_t misses;
+} self;
+
+static uint64_t pollers_of(uint64_t waiters)
+{
+    return waiters % LG_SLEEPER;
+}
+
+static uint64_t sleepers_of(uint64_t waiters)
+{
+    return waiters % LG_VISIT / LG_SLEEPER;
+}
+
+bool lg_job_engine_has_gone(struct lugger *job, int timeout_ms)
+{
+    return poll(&(struct pollfd){.fd = job->socket}, 1, timeout_ms) > 0;
+}
+
+static bool engine_has_stopped(struct lugger *job)
+{
+    /* J2, pairs with J1 in daemon/engine/job.c */
+    return atomic_load_explicit(&job->node.segment->phase, memory_order_acquire) ==
+           LG_PHASE_STOPPED;
+}
+
+static void check_engine(struct lugger *job, uint64_t now_ns)
+{
+    struct lg_node *node = &job->node;
+    struct lg_error err;
+
+    if (now_ns < lg_load(&job->next_check_ns))
+        return;
+    lg_store(&job->next_check_ns, now_ns + CHECK_NS);
+    if (!lg_job_engine_has_gone(job, 0) || engine_has_stopped(job))
+        return;
+    lg_error_set(&err, ECONNABORTED,
+                 "the engine of " LG_NODE_FORMAT " has died; see that host's system log",
+                 LG_NODE_NAME(node, node->shape.index));
+    lg_node_fail(node, &err);
+}
+
+int lg_job_failure(struct lugger *job)
+{
+    /* Whoever is recording the cause may have died meanwhile. */
+    for (int tries = 0; tries < 1000 && !lg_node_failed(&job->node); tries++)
+        usleep(1000);
+    while (!engine_has_stopped(job) && !lg_job_engine_has_gone(job, 1))
+        ;
+    /* Later holders see the failure and touch nothing. */
+    while (atomic_load(&job->rank.state->token) & LG_TOKEN_RANK)
+        usleep(100);
+    return lg_fail(lg_last_error(), ECONNABORTED, "%.*s", LG_ERROR_BYTES - 1,
+                   job->node.segment->failure.text);
+}
+
+static bool has_failed(struct lugger *job)
+{
+    return lg_unlikely(lg_load(&job->node.segment->failing));
+}
+
+__attribute__((noinline)) static bool await_token(struct lugger *job)
+{
+    uint64_t began_ns = lg_now_ns(), now_ns = began_ns;
+
+    while (!lg_token_grab(&job->rank)) {
+        if (has_failed(job))
+            return false;
+        if (now_ns - began_ns < SECOND_POLL_NS)
+            lg_spin_turn(&self.spin, now_ns);
+        else
+            lg_token_await(&job->rank, now_ns + CHECK_NS);
+        check_engine(job, now_ns = lg_now_ns());
+    }
+    return true;
+}
+
+int lg_job_lock(struct lugger *job)
+{
+    if (lg_likely(lg_token_grab(&job->rank)) || await_token(job)) {
+        if (!has_failed(job))
+            return 0;
+        lg_token_release(&job->rank);
+    }
+    return lg_job_failure(job);
+}
+
+/* The caller has fenced since its last quiet record. */
+static inline void ring_for_outbox(struct lugger *job)
+{
+    struct lg_rank_state *state = job->rank.state;
+
+    if (lg_load(&job->node.segment->engine_state) != LG_ENGINE_AWAKE &&
+        lg_ring_has_record(&state->outbox) && !lg_load(&state->blocked))
+        lg_node_ring(&job->node, true);
+}
+
+void lg_session_flush(struct lugger *job)
+{
+    lg_fence(); /* W3, pairs with W4 in daemon/engine/loop.c */
+    ring_for_outbox(job);
+}
+
+void lg_session_hand_over(struct lugger *job)
+{
+    struct lg_segment *segment = job->node.segment;
+    bool polling = lg_load(&segment->engine_state) == LG_ENGINE_AWAKE;
+
+    lg_store(&segment->handed_over, 1);
+    lg_node_ring(&job->node, true);
+    if (polling)
+        sched_yield();
+}
+
+/* Call it with `sleepers_lock`. */
+static void wake_ready_sleepers(struct lugger *job)
+{
+    uint32_t bits = 0;
+
+    for (struct lg_sleeper *sleeper = job->sleepers; sleeper; sleeper = sleeper->next) {
+        if (!sleeper->woken && (has_failed(job) || sleeper->condition(sleeper->arg))) {
+            sleeper->woken = true;
+            bits |= sleeper->bit;
+        }
+    }
+    pthread_mutex_unlock(&job->sleepers_lock);
+    if (bits) {
+        atomic_fetch_add(&job->rank.state->bell, 1); /* W5, pairs with W6 */
+        lg_futex_wake(&job->rank.state->bell, INT_MAX, bits);
+    }
+}
+
+/* For the last poller, as it leaves sleepers behind. */
+__attribute__((noinline)) static void stop_polling(struct lugger *job)
+{
+    lg_store(&job->rank.state->asleep, 1);
+    lg_fence(); /* W2, pairs with W1 in core/wake.c */
+    if (lg_progress_is_due(job->rank.state))
+        lg_progress(&job->rank);
+    pthread_mutex_lock(&job->sleepers_lock);
+    wake_ready_sleepers(job);
+}
+
+static void sleep_until(struct waiter *waiter, uint64_t deadline_ns)
+{
+    struct lugger *job = waiter->job;
+    struct lg_rank_state *state = job->rank.state;
+    struct lg_sleeper sleeper = {.condition = waiter->condition, .arg = waiter->arg};
+    uint32_t bell = atomic_load(&state->bell); /* W6, pairs with W5: a later ring ends the sleep. */
+
+    pthread_mutex_lock(&job->sleepers_lock);
+    sleeper.bit = 1U << job->sleeps++ % 32;
+    DL_APPEND(job->sleepers, &sleeper);
+    pthread_mutex_unlock(&job->sleepers_lock);
+    if (pollers_of(atomic_fetch_add(&state->waiters, LG_SLEEPER - LG_POLLER)) == 1)
+        stop_polling(job);
+    lg_futex_wait(&state->bell, bell, sleeper.bit, deadline_ns);
+    atomic_fetch_sub(&state->waiters, LG_SLEEPER - LG_POLLER);
+    lg_store(&state->asleep, 0);
+    pthread_mutex_lock(&job->sleepers_lock);
+    DL_DELETE(job->sleepers, &sleeper);
+    pthread_mutex_unlock(&job->sleepers_lock);
+}
+
+/* Returns the longest sleep that the other library can bear. */
+static uint64_t tend(struct lugger *job, uint64_t now_ns)
+{
+    if (!job->tend)
+        return CHECK_NS;
+    if (lg_load(&job->tending) || now_ns - self.tended_ns > TEND_NS) {
+        self.tended_ns = now_ns;
+        lg_store(&job->tending, job->tend(job->tend_arg));
+    }
+    return lg_load(&job->tending) ? TENDING_SLEEP_NS : TENDED_SLEEP_NS;
+}
+
+static bool should_sleep(const struct waiter *waiter, uint64_t now_ns)
+{
+    if (pollers_of(lg_load(&waiter->job->rank.state->waiters)) > 1)
+        return now_ns - waiter->began_ns > SECOND_POLL_NS;
+    return now_ns - waiter->idle_since_ns >
+           (lg_spin_is_alone(&self.spin) ? ALONE_POLL_NS : CROWDED_POLL_NS);
+}
+
+/* Returns false once the waiter's patience is over. */
+static bool idle(struct waiter *waiter)
+{
+    uint64_t now_ns = lg_now_ns(), waited_ns, sleep_ns;
+
+    if (!waiter->began_ns)
+        waiter->began_ns = self.spin.since_ns = now_ns;
+    if (!waiter->idle_since_ns)
+        waiter->idle_since_ns = now_ns;
+    if ((waited_ns = now_ns - waiter->began_ns) >= waiter->patience_ns)
+        return false;
+    check_engine(waiter->job, now_ns);
+    sleep_ns = tend(waiter->job, now_ns);
+    if (!should_sleep(waiter, now_ns))
+        lg_spin_turn(&self.spin, now_ns);
+    else if (!waiter->condition(waiter->arg))
+        sleep_until(waiter, now_ns + lg_min(sleep_ns, waiter->patience_ns - waited_ns));
+    return true;
+}
+
+static int poll_until(struct waiter *waiter)
+{
+    struct lugger *job = waiter->job;
+    struct lg_rank_state *state = job->rank.state;
+
+    for (unsigned spins = 0;; spins++) {
+        bool progressed = lg_progress_is_due(state) && lg_progress(&job->rank);
+
+        if (lg_unlikely(sleepers_of(lg_load(&state->waiters))) &&
+            pthread_mutex_trylock(&job->sleepers_lock) == 0)
+            wake_ready_sleepers(job);
+        ring_for_outbox(job);
+        if (waiter->condition(waiter->arg))
+            return 0;
+        if (has_failed(job))
+            return -ECONNABORTED;
+        if (progressed)
+            waiter->idle_since_ns = 0;
+        else if (lg_spin_is_alone(&self.spin) && (spins + 1) % SPINS)
+            lg_relax();
+        else if (!idle(waiter))
+            return -ETIMEDOUT;
+    }
+}
+
+int lg_wait_for(struct lugger *job, lg_condition *condition, void *arg, uint64_t patience_ns)
+{
+    struct waiter waiter = {job, condition, arg, .patience_ns = patience_ns};
+    struct lg_rank_state *state = job->rank.state;
+    uint64_t waiters;
+    int rc;
+
+    /* Also W3, pairs with W4 in daemon/engine/loop.c, for the records that were posted quietly. */
+    if (sleepers_of(atomic_fetch_add(&state->waiters, LG_POLLER + LG_VISIT)))
+        lg_store(&state->asleep, 0);
+    rc = poll_until(&waiter);
+    waiters = atomic_fetch_sub(&state->waiters, LG_POLLER); /* U4, pairs with U3 in core/wake.c */
+    if (pollers_of(waiters) == 1) {
+        if (lg_unlikely(sleepers_of(waiters)))
+            stop_polling(job);
+        else if (lg_unlikely(atomic_load(&state->urgent)) && lg_ring_has_record(&state->inbox))
+            lg_node_ring(&job->node, true);
+    }
+    return rc == -ECONNABORTED ? lg_job_failure(job) : rc;
+}
+
+int lg_wait(struct lugger *job, lg_condition *condition, void *arg)
+{
+    return lg_wait_for(job, condition, arg, LG_NEVER);
+}
+
+bool lg_request_condition(void *request)
+{
+    return lg_request_done(request);
+}
+
+int lg_wait_request(struct lugger *job, struct lugger_request *request)
+{
+    return lg_request_done(request) ? 0 : lg_wait(job, lg_request_condition, request);
+}
+
+int lg_poll(struct lugger *job)
+{
+    if (lg_progress_is_due(job->rank.state) && lg_progress(&job->rank))
+        self.misses = 0;
+    return has_failed(job) ? lg_job_failure(job) : 0;
+}
+
+void lg_poll_missed(struct lugger *job)
+{
+    uint64_t now_ns;
+
+    if (self.misses++ % MISSES_LATER != MISSES_FIRST)
+        return;
+    atomic_fetch_add(&job->rank.state->waiters, LG_VISIT); /* Also W3, as above. */
+    ring_for_outbox(job);
+    now_ns = lg_now_ns();
+    check_engine(job, now_ns);
+    tend(job, now_ns);
+    lg_spin_turn(&self.spin, now_ns);
+}
+
+void lg_session_set_tender(struct lugger *job, bool (*tend_library)(void *arg), void *arg)
+{
+    job->tend = tend_library;
+    job->tend_arg = arg;
+}
