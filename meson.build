@@ -29,9 +29,22 @@ pmix_dep = declare_dependency(dependencies: core_dep,
 # The engine and the service
 
 subdir('daemon/service')
+subdir('daemon')
 subdir('systemd')
+luggerd = executable('luggerd', luggerd_sources, dependencies: luggerd_deps,
+  install: true, install_dir: private_dir)
+fabric_module = shared_module('lugger-fabric', ofi_sources, name_prefix: '',
+  dependencies: ofi_deps, gnu_symbol_visibility: 'hidden', install: true, install_dir: private_dir)
 
 # liblugger
+
+subdir('client')
+liblugger = shared_library('lugger', link_whole: client_lib, dependencies: [core_dep, pmix_dep],
+  version: meson.project_version(), link_depends: liblugger_map,
+  link_args: ['-Wl,-Bsymbolic-functions', '-Wl,--version-script=' + liblugger_map], install: true)
+liblugger_dep = declare_dependency(link_with: liblugger,
+  include_directories: include_directories('include'))
+install_headers('include/lugger.h')
 
 # The preload
 

@@ -19,9 +19,11 @@ int32_t lugger_alloc(lugger_t *job, uint64_t bytes, void **memory)
 
     if (!job || !memory)
         return lg_fail(lg_last_error(), EINVAL, "the job or the place for the memory is NULL");
-    if (bytes > LG_HEAP_MOST_BYTES || !(ref = lg_heap_alloc(job->node.heap, LG_LINE + lg_max(bytes, 1))))
+    if (bytes > LG_HEAP_MOST_BYTES ||
+        !(ref = lg_heap_alloc(job->node.heap, LG_LINE + lg_max(bytes, 1))))
         return lg_fail(lg_last_error(), ENOMEM,
-                       "the shared heap has no room for %" PRIu64 " bytes; raise --heap-size", bytes);
+                       "the shared heap has no room for %" PRIu64 " bytes; raise --heap-size",
+                       bytes);
     label = lg_at(job->node.heap, ref);
     label->bytes = LG_LINE + lg_max(bytes, 1);
     lg_store(&label->magic, MAGIC ^ ref);
@@ -32,7 +34,8 @@ int32_t lugger_alloc(lugger_t *job, uint64_t bytes, void **memory)
 
 bool lg_session_owns(struct lugger *job, const void *memory)
 {
-    return (uintptr_t)memory - (uintptr_t)job->node.heap - LG_LINE < job->node.shape.bytes - LG_LINE;
+    return (uintptr_t)memory - (uintptr_t)job->node.heap - LG_LINE <
+           job->node.shape.bytes - LG_LINE;
 }
 
 int32_t lugger_free(lugger_t *job, void *memory)

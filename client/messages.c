@@ -89,8 +89,10 @@ static inline int start_send(const struct lg_comm *comm, const struct lg_buffer 
                              int32_t tag, unsigned how, struct lugger_request **request)
 {
     struct lugger *job = comm->job;
-    const struct lg_send send = {{comm->context | (how & CHANNEL_BITS), comm->rank, tag}, buffer,
-                                 lg_comm_member(comm, to), how & LG_SEND_SYNCHRONOUS};
+    const struct lg_send send = {{comm->context | (how & CHANNEL_BITS), comm->rank, tag},
+                                 buffer,
+                                 lg_comm_member(comm, to),
+                                 how & LG_SEND_SYNCHRONOUS};
     int rc = await_outbox(job);
 
     *request = NULL;

@@ -16,7 +16,8 @@ __attribute__((cold)) static struct lg_block *flooded(struct lg_node *node, uint
     struct lg_error err;
 
     lg_error_set(&err, ENOMEM,
-                 LG_NODE_FORMAT " is out of shared memory, with %llu MiB of messages waiting, the latest "
+                 LG_NODE_FORMAT
+                 " is out of shared memory, with %llu MiB of messages waiting, the latest "
                  "from rank %u; receive them sooner, or raise --memory-budget and --heap-size",
                  LG_NODE_NAME(node, node->shape.index),
                  (unsigned long long)(lg_load(&node->segment->held_bytes) / LG_MIB), sender);
@@ -131,7 +132,7 @@ void lg_block_return_credit(struct lg_node *node, struct lg_block *block)
     if (!next)
         lg_heap_free(node->heap, ref, LG_LINE);
     else if (state & ~next & STALLED && owner < node->shape.job_size && lg_node_has(node, owner))
-        lg_post_notice(node, NULL,
+        lg_post_signal(node, NULL,
                        (struct lg_record){.type = LG_RECORD_RESUME, .to = owner, .from = owner},
                        id);
 }

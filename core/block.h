@@ -35,7 +35,7 @@ struct lg_credit {
 };
 
 /* The body of LG_RECORD_MATCHED, _REVOKE, _REVOKED and _RESUME. */
-struct lg_notice {
+struct lg_signal {
     struct lg_record head;
     uint64_t id;
 };

@@ -30,11 +30,11 @@ static inline uint64_t lg_message_bytes(const struct lg_parcel *parcel)
                                                 : ((const struct lg_offer *)parcel->record)->bytes;
 }
 
-/* Sends a notice to a rank, on behalf of `rank`. */
+/* Sends a signal to a rank, on behalf of `rank`. */
 static inline void lg_message_notify(struct lg_rank *rank, uint32_t to, enum lg_record_type type,
                                      uint16_t flags, uint64_t id)
 {
-    lg_post_notice(rank->node, &rank->state->outbox,
+    lg_post_signal(rank->node, &rank->state->outbox,
                    (struct lg_record){.type = type, .flags = flags, .to = to, .from = rank->id},
                    id);
 }

@@ -105,11 +105,11 @@ struct lg_node {
     struct lg_heap *heap;
     struct lg_segment *segment;
     struct lg_node_shape shape;
-    const struct lg_place *places;          /* By rank of the job. */
-    const uint32_t *leaders;                /* By node: its lowest rank. */
-    _Atomic uint8_t *pressed;               /* By node: whether it is over its budget. */
-    struct lg_site *sites; /* By node. */
-    int doorbell;                           /* The engine's eventfd; -1 in the engine itself. */
+    const struct lg_place *places; /* By rank of the job. */
+    const uint32_t *leaders;       /* By node: its lowest rank. */
+    _Atomic uint8_t *pressed;      /* By node: whether it is over its budget. */
+    struct lg_site *sites;         /* By node. */
+    int doorbell;                  /* The engine's eventfd; -1 in the engine itself. */
 };
 
 /* A process's handle on a rank of its node: its own, or in the engine, any. */

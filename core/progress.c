@@ -21,7 +21,7 @@ static inline int64_t hear(struct lg_rank *rank, struct lg_parcel *parcel)
     case LG_RECORD_MATCHED:
     case LG_RECORD_RESUME:
     case LG_RECORD_REVOKED:
-        return parcel->head.bytes == sizeof(struct lg_notice) ? lg_send_hear(rank, parcel)
+        return parcel->head.bytes == sizeof(struct lg_signal) ? lg_send_hear(rank, parcel)
                                                               : -EPROTO;
     default:
         return -EPROTO;

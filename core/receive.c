@@ -37,7 +37,7 @@ static uint32_t header_bytes(const struct lg_parcel *parcel)
     case LG_RECORD_PIECE:
         return sizeof(struct lg_piece);
     default:
-        return sizeof(struct lg_notice);
+        return sizeof(struct lg_signal);
     }
 }
 
@@ -275,7 +275,7 @@ static int hear_piece(struct lg_rank *rank, struct lg_parcel *parcel)
 
 static void hear_revoke(struct lg_rank *rank, const struct lg_parcel *parcel)
 {
-    uint64_t id = ((const struct lg_notice *)parcel->record)->id;
+    uint64_t id = ((const struct lg_signal *)parcel->record)->id;
     struct lg_slot *slot = find_arrival(rank, parcel, id);
     struct lg_heap *heap = rank->node->heap;
     struct arrival *arrival = slot ? lg_at(heap, slot->value) : NULL;

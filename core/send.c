@@ -28,7 +28,8 @@ int lg_message_no_memory(struct lg_rank *rank)
     struct lg_error err;
 
     lg_error_set(&err, ENOMEM,
-                 LG_NODE_FORMAT " has no shared memory left for the queues of rank %u; raise --heap-size",
+                 LG_NODE_FORMAT
+                 " has no shared memory left for the queues of rank %u; raise --heap-size",
                  LG_NODE_NAME(rank->node, rank->node->shape.index), rank->id);
     return lg_node_fail(rank->node, &err);
 }
@@ -249,7 +250,7 @@ int lg_send_start(struct lg_rank *rank, const struct lg_send *send, struct lugge
 
 int64_t lg_send_hear(struct lg_rank *rank, const struct lg_parcel *parcel)
 {
-    struct lg_stream *stream = find_stream(rank, ((const struct lg_notice *)parcel->record)->id);
+    struct lg_stream *stream = find_stream(rank, ((const struct lg_signal *)parcel->record)->id);
 
     if (!stream) /* It has finished meanwhile. */
         return 0;

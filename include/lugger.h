@@ -11,6 +11,9 @@
 #ifdef __cplusplus
 extern "C" {
 #endif
+#ifdef __GNUC__
+#pragma GCC visibility push(default)
+#endif
 
 typedef struct lugger lugger_t;                 /* This process's part in a job. */
 typedef struct lugger_request lugger_request_t; /* An operation in flight. */
@@ -234,6 +237,9 @@ const char *lugger_strerror(int32_t code); /* The meaning of a code. */
 const char *lugger_last_error(void);       /* The cause of this thread's latest failure. */
 const char *lugger_version(void);
 
+#ifdef __GNUC__
+#pragma GCC visibility pop
+#endif
 #ifdef __cplusplus
 }
 #endif

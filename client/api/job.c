@@ -26,8 +26,8 @@ int32_t lugger_init(lugger_t **job)
     int settings_rc = lg_settings_from_environment(&settings, &veto);
     int rc = lg_check_given(job, "the place for the job");
 
-    if (rc < 0 ||
-        (rc = lg_pmix_open(&pmix, &how.rank, &how.size, settings.start_timeout_ns, lg_last_error())) < 0)
+    if (rc < 0 || (rc = lg_pmix_open(&pmix, &how.rank, &how.size, settings.start_timeout_ns,
+                                     lg_last_error())) < 0)
         return rc;
     how.arg = pmix;
     if ((rc = start(&how, &settings, settings_rc, &veto, job)) < 0)
@@ -103,7 +103,8 @@ const char *lugger_strerror(int32_t code)
     case LUGGER_ERR_JOB_FAILED:
         return "the job has failed";
     default:
-        return (code < 0 && code > INT32_MIN ? strerrordesc_np(-code) : NULL) ?: "not an error code";
+        return (code < 0 && code > INT32_MIN ? strerrordesc_np(-code) : NULL)
+                   ?: "not an error code";
     }
 }
 

@@ -29,7 +29,8 @@ int32_t lugger_send(lugger_t *job, const void *data, uint64_t bytes, int32_t to,
 {
     const struct lg_buffer buffer = lg_contiguous(data, bytes);
 
-    return check_send(job, data, bytes, to, tag) ?: lg_send(&job->world, &buffer, to, tag, LG_CHANNEL_USER);
+    return check_send(job, data, bytes, to, tag)
+               ?: lg_send(&job->world, &buffer, to, tag, LG_CHANNEL_USER);
 }
 
 int32_t lugger_isend(lugger_t *job, const void *data, uint64_t bytes, int32_t to, int32_t tag,
@@ -59,7 +60,8 @@ int32_t lugger_irecv(lugger_t *job, void *data, uint64_t bytes, int32_t from, in
 int32_t lugger_probe(lugger_t *job, int32_t from, int32_t tag, lugger_status_t *status)
 {
     struct lugger_status unwanted;
-    int rc = check_pattern(job, from, tag) ?: lg_probe(&job->world, from, tag, true, status ?: &unwanted, NULL);
+    int rc = check_pattern(job, from, tag)
+                 ?: lg_probe(&job->world, from, tag, true, status ?: &unwanted, NULL);
 
     return rc < 0 ? rc : 0;
 }

@@ -13,7 +13,7 @@ endforeach
 summary('MPI layers', mpi_deps.keys())
 
 mpi_layer_map = meson.current_source_dir() / 'layer.map'
-mpi_layer_deps = [core_dep]
+mpi_layer_deps = [client_dep]
 mpi_layer_sources = notice_sources + files(
   'buffered.c',
   'collective.c',

@@ -27,7 +27,8 @@ static int map_segment(struct lugger *job, const struct lg_attach *request, stru
 {
     struct lg_endpoint endpoint;
     struct lg_control_message ask = {LG_CONTROL_ATTACH, (void *)request, .bytes = sizeof(*request)};
-    struct lg_control_message answer = {LG_CONTROL_SEGMENT, &endpoint, sizeof(endpoint), .fd_count = 2};
+    struct lg_control_message answer = {LG_CONTROL_SEGMENT, &endpoint, sizeof(endpoint),
+                                        .fd_count = 2};
     int rc;
 
     if ((rc = lg_control_send(job->socket, &ask, err)) < 0 ||
@@ -48,8 +49,8 @@ static int offer_memory(struct lugger *job, int memory_fd, struct lg_error *err)
 {
     struct lg_mapped mapped = {(uintptr_t)job->node.heap};
     uint32_t way = 0;
-    struct lg_control_message ask = {LG_CONTROL_MAPPED, &mapped, sizeof(mapped), {memory_fd},
-                                     memory_fd >= 0};
+    struct lg_control_message ask = {
+        LG_CONTROL_MAPPED, &mapped, sizeof(mapped), {memory_fd}, memory_fd >= 0};
     struct lg_control_message answer = {LG_CONTROL_WAY, &way, .bytes = sizeof(way)};
     int rc;
 
@@ -64,7 +65,8 @@ int lg_attach(struct lugger *job, uint64_t socket, const struct lg_attach *reque
 {
     int rc, memory_fd;
 
-    if ((rc = connect_to_engine(job, socket, err)) < 0 || (rc = map_segment(job, request, err)) < 0 ||
+    if ((rc = connect_to_engine(job, socket, err)) < 0 ||
+        (rc = map_segment(job, request, err)) < 0 ||
         (rc = offer_memory(job, -1, err)) != LG_WAY_PROCFS)
         return rc < 0 ? rc : 0;
     if ((memory_fd = open("/proc/self/mem", O_RDWR | O_CLOEXEC)) < 0)

@@ -67,7 +67,8 @@ static int gather(struct starter *starter, const void *mine, void *all, size_t b
 /* Gives every rank the error of `culprit`. */
 static int share_error(struct starter *starter, uint32_t culprit)
 {
-    struct lg_error *all = calloc((size_t)starter->start->size, sizeof(*all)), mine = *starter->err;
+    struct lg_error *all = calloc((uint32_t)starter->start->size, sizeof(*all)),
+                    mine = *starter->err;
     int rc = all ? gather(starter, &mine, all, sizeof(mine))
                  : lg_fail(starter->err, ENOMEM, "out of memory");
 
@@ -119,10 +120,11 @@ static int introduce(struct starter *starter)
         return rc;
     for (int32_t rank = 0; rank < starter->start->size; rank++)
         if (starter->hellos[rank].version != first->version)
-            return lg_fail(starter->err, EPROTO,
-                           "rank 0 speaks version %u and rank %d version %u; install one release of "
-                           "lugger on all nodes",
-                           first->version, rank, starter->hellos[rank].version);
+            return lg_fail(
+                starter->err, EPROTO,
+                "rank 0 speaks version %u and rank %d version %u; install one release of "
+                "lugger on all nodes",
+                first->version, rank, starter->hellos[rank].version);
     settings->peer_timeout_ns = first->peer_timeout_ns;
     settings->ranks_per_engine = first->ranks_per_engine;
     settings->native = first->native;
@@ -136,7 +138,7 @@ static int form_nodes(struct starter *starter)
         uint64_t key[2];
         struct lg_place next;
         UT_hash_handle hh;
-    } *room = calloc((size_t)starter->start->size, sizeof(*room)), *hosts = NULL, *host;
+    } *room = calloc((uint32_t)starter->start->size, sizeof(*room)), *hosts = NULL, *host;
     uint32_t most = starter->job->settings.ranks_per_engine, nodes = 0, me;
 
     if (!room)
@@ -206,7 +208,8 @@ static int start_engine(struct starter *starter, unsigned choice, struct lg_endp
         return rc;
     /* If this fails, the engine may have left its reason. */
     lg_control_send(starter->control_fd, &ask, starter->err);
-    rc = lg_control_expect(starter->control_fd, &answer, setup.settings.start_timeout_ns, starter->err);
+    rc = lg_control_expect(starter->control_fd, &answer, setup.settings.start_timeout_ns,
+                           starter->err);
     if (rc == -EPIPE)
         return lg_fail(starter->err, EPIPE,
                        "the engine died as it started; set FI_LOG_LEVEL=warn to see its output");
@@ -221,13 +224,14 @@ static int check_providers(struct starter *starter)
     for (int32_t rank = 0; rank < starter->start->size; rank++) {
         const struct lg_endpoint *other = &starter->adverts[rank].endpoint;
 
-        if (starter->places[rank].local == 0 &&
-            (other->protocol != first->protocol || strncmp(other->provider, first->provider, width)))
-            return lg_fail(starter->err, EPROTO,
-                           "%.*s uses the provider %.*s (protocol %u) and %.*s uses %.*s (%u); give "
-                           "all nodes one libfabric and one --provider",
-                           LG_HOST_BYTES, first->site.host, width, first->provider, first->protocol,
-                           LG_HOST_BYTES, other->site.host, width, other->provider, other->protocol);
+        if (starter->places[rank].local == 0 && (other->protocol != first->protocol ||
+                                                 strncmp(other->provider, first->provider, width)))
+            return lg_fail(
+                starter->err, EPROTO,
+                "%.*s uses the provider %.*s (protocol %u) and %.*s uses %.*s (%u); give "
+                "all nodes one libfabric and one --provider",
+                LG_HOST_BYTES, first->site.host, width, first->provider, first->protocol,
+                LG_HOST_BYTES, other->site.host, width, other->provider, other->protocol);
     }
     starter->over_tcp = !strncmp(first->provider, "tcp", 3) || !strncmp(first->provider, "net", 3);
     return 0;
@@ -237,14 +241,15 @@ static int join_engine(struct starter *starter)
 {
     struct lugger *job = starter->job;
     struct lg_attach request = {starter->hellos->key, starter->places[starter->start->rank].local};
-    int rc = lg_attach(job, starter->adverts[starter->leader].endpoint.socket, &request, starter->err);
+    int rc =
+        lg_attach(job, starter->adverts[starter->leader].endpoint.socket, &request, starter->err);
 
     if (rc < 0 || request.local)
         return rc;
     for (uint32_t index = 0; index < job->node.shape.nodes; index++)
         job->node.sites[index] = starter->adverts[job->node.leaders[index]].endpoint.site;
-    return lg_control_send(starter->control_fd, &(struct lg_control_message){.type = LG_CONTROL_CONNECT},
-                           starter->err);
+    return lg_control_send(starter->control_fd,
+                           &(struct lg_control_message){.type = LG_CONTROL_CONNECT}, starter->err);
 }
 
 static bool is_past(struct lugger *job, enum lg_phase phase)
@@ -265,7 +270,8 @@ static int await_link(struct starter *starter, uint64_t patience_ns)
     if (rc != -ETIMEDOUT)
         return rc < 0 ? lg_fail(starter->err, ECONNABORTED, "%s", node->segment->failure.text) : 0;
     return lg_fail(starter->err, ECONNABORTED,
-                   LG_NODE_FORMAT " has not heard from its neighbours over %s in %.0f s; check "
+                   LG_NODE_FORMAT
+                   " has not heard from its neighbours over %s in %.0f s; check "
                    "firewalls and --ports, or choose an --interface that reaches them",
                    LG_NODE_NAME(node, node->shape.index), starter->job->provider,
                    (double)patience_ns / LG_NS_PER_S);
@@ -291,7 +297,8 @@ static int try_interface(struct starter *starter, int rc, unsigned choice, bool 
         (rc = check_providers(starter)) < 0 || (rc = vote(starter, join_engine(starter))) < 0)
         return rc;
     last |= !starter->over_tcp;
-    rc = vote(starter, await_link(starter, last ? starter->job->settings.start_timeout_ns : LINK_TRIAL_NS));
+    rc = vote(starter,
+              await_link(starter, last ? starter->job->settings.start_timeout_ns : LINK_TRIAL_NS));
     return rc < 0 && !last ? 1 : rc;
 }
 
@@ -317,7 +324,8 @@ static int negotiate(struct starter *starter)
     }
 }
 
-int lg_session_start(const struct lg_start *start, struct lg_settings *settings, struct lugger **out)
+int lg_session_start(const struct lg_start *start, struct lg_settings *settings,
+                     struct lugger **out)
 {
     size_t size = (size_t)start->size;
     struct starter starter = {start, .err = lg_last_error(), .control_fd = -1, .segment_fd = -1};
@@ -325,7 +333,8 @@ int lg_session_start(const struct lg_start *start, struct lg_settings *settings,
     int rc;
 
     if (size > LG_RANKS_MOST)
-        return lg_fail(starter.err, EINVAL, "a job has at most %u ranks, not %zu", LG_RANKS_MOST, size);
+        return lg_fail(starter.err, EINVAL, "a job has at most %u ranks, not %zu", LG_RANKS_MOST,
+                       size);
     starter.job = job = calloc(1, sizeof(*job));
     starter.hellos = calloc(size, sizeof(*starter.hellos));
     starter.adverts = calloc(size, sizeof(*starter.adverts));

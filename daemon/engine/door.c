@@ -134,7 +134,8 @@ static void admit_all(struct lg_door *door)
     while ((socket = accept4(door->listener, NULL, NULL, SOCK_CLOEXEC | SOCK_NONBLOCK)) >= 0)
         admit(door, socket);
     if (errno == EMFILE && !lg_door_has_all_ranks(door)) {
-        lg_error_set(&err, EMFILE, "the engine has no descriptors for its ranks; raise `ulimit -n`");
+        lg_error_set(&err, EMFILE,
+                     "the engine has no descriptors for its ranks; raise `ulimit -n`");
         lg_node_fail(door->options.engine->node, &err);
     }
 }
@@ -144,9 +145,11 @@ static int attach(struct lg_door *door, struct guest *guest, const struct lg_att
 {
     const struct lg_door_options *options = &door->options;
     struct lg_engine *engine = options->engine;
-    struct lg_control_message answer = {LG_CONTROL_SEGMENT, (void *)options->endpoint,
+    struct lg_control_message answer = {LG_CONTROL_SEGMENT,
+                                        (void *)options->endpoint,
                                         sizeof(*options->endpoint),
-                                        {options->segment_fd, options->doorbell}, 2};
+                                        {options->segment_fd, options->doorbell},
+                                        2};
 
     if (!lg_job_key_equals(&request->key, &options->setup->key) ||
         request->local >= engine->node->shape.local_count ||

@@ -6,7 +6,7 @@
 #include <stdlib.h>
 #include <string.h>
 
-#define RECORDS_PER_PASS 512                /* From one outbox. */
+#define RECORDS_PER_PASS 512                 /* From one outbox. */
 #define BACKLOG_MOST (4 * LG_BACKLOG_ENOUGH) /* Past it, ranks wait for the wire. */
 
 static void deliver(struct lg_engine *engine, struct lg_parcel *parcel)
@@ -148,7 +148,8 @@ static bool serve_ranks(struct lg_engine *engine)
     struct lg_rank *end = engine->ranks + engine->node->shape.local_count;
     bool worked = false;
 
-    for (struct lg_rank *rank = engine->ranks; rank < end && !lg_node_failed(engine->node); rank++) {
+    for (struct lg_rank *rank = engine->ranks; rank < end && !lg_node_failed(engine->node);
+         rank++) {
         worked |= stand_in(engine, rank);
         if (lg_ring_has_record(&rank->state->outbox))
             worked |= drain_outbox(engine, rank);
@@ -203,7 +204,8 @@ bool lg_engine_step(struct lg_engine *engine, uint64_t now_ns)
 
 uint64_t lg_engine_deadline(const struct lg_engine *engine)
 {
-    return lg_min(lg_job_deadline(engine), engine->wire ? lg_wire_deadline(engine->wire) : LG_NEVER);
+    return lg_min(lg_job_deadline(engine),
+                  engine->wire ? lg_wire_deadline(engine->wire) : LG_NEVER);
 }
 
 static int open_parts(struct lg_engine *engine, const struct lg_wire_options *options,
@@ -227,7 +229,8 @@ static int open_parts(struct lg_engine *engine, const struct lg_wire_options *op
 int lg_engine_open(struct lg_engine *engine, struct lg_node *node, struct lg_fabric *fabric,
                    const struct lg_job_key *key, uint64_t peer_timeout_ns, struct lg_error *err)
 {
-    struct lg_wire_options options = {node, fabric, *key, peer_timeout_ns, accept_from_wire, engine};
+    struct lg_wire_options options = {node,  fabric, *key, peer_timeout_ns, accept_from_wire,
+                                      engine};
     int rc;
 
     *engine = (struct lg_engine){.node = node};

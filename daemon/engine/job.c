@@ -174,7 +174,8 @@ static void spread_failure(struct job *job)
     bool started = lg_load(&engine->node->segment->phase) != LG_PHASE_STARTING;
 
     job->stage = STAGE_FAILED;
-    job->give_up_ns = engine->now_ns + (started ? FAIL_NS : 0); /* Else the ranks tell each other. */
+    job->give_up_ns =
+        engine->now_ns + (started ? FAIL_NS : 0); /* Else the ranks tell each other. */
     enter_phase(job, LG_PHASE_STOPPED);
     if (!engine->wire)
         return;
@@ -195,7 +196,8 @@ static void spread_failure(struct job *job)
 static bool children_have_parted(const struct job *job)
 {
     for (uint32_t i = 0; i < job->children; i++)
-        if (!job->neighbours[i].parted && !lg_wire_is_gone(job->engine->wire, job->neighbours[i].node))
+        if (!job->neighbours[i].parted &&
+            !lg_wire_is_gone(job->engine->wire, job->neighbours[i].node))
             return false;
     return true;
 }

@@ -12,8 +12,9 @@
 #include <unistd.h>
 
 #define SHORT_SLICE_NS (100 * LG_NS_PER_US)
-#define DOOR_NS (20 * LG_NS_PER_MS)    /* Between looks at the door, while busy. */
-#define SURVEY_NS (20 * LG_NS_PER_US)  /* Between looks at the ranks, which cost them cache misses. */
+#define DOOR_NS (20 * LG_NS_PER_MS) /* Between looks at the door, while busy. */
+#define SURVEY_NS \
+    (20 * LG_NS_PER_US) /* Between looks at the ranks, which cost them cache misses. */
 #define ABSENT_NS (150 * LG_NS_PER_US) /* A rank that has not waited for this long computes. */
 #define TIMER_SLACK_NS 2000
 
@@ -169,7 +170,8 @@ static void run(struct loop *loop)
 
 static int watch(struct loop *loop, int fd, uint32_t events, enum source source)
 {
-    return epoll_ctl(loop->epoll, EPOLL_CTL_ADD, fd, &(struct epoll_event){events, {.u32 = source}});
+    return epoll_ctl(loop->epoll, EPOLL_CTL_ADD, fd,
+                     &(struct epoll_event){events, {.u32 = source}});
 }
 
 int lg_loop_run(const struct lg_loop_options *options, struct lg_error *err)

@@ -23,7 +23,8 @@ struct process {
     struct lg_engine engine;
 };
 
-/* Leaves the rank's family and process group, but not its session, which is its scheduling group. */
+/* Leaves the rank's family and process group, but not its session, which is its scheduling group.
+ */
 static int detach(struct lg_error *err)
 {
     pid_t child = fork();
@@ -66,7 +67,8 @@ static int open_fabric(struct process *process, struct lg_error *err)
 {
     const struct lg_setup *setup = &process->setup;
     struct lg_fabric_request request = {.settings = &setup->settings,
-                                        .ip_interface = setup->ip_interface[0] ? setup->ip_interface : NULL,
+                                        .ip_interface =
+                                            setup->ip_interface[0] ? setup->ip_interface : NULL,
                                         .peers = process->node.shape.nodes};
     struct lg_endpoint *endpoint = &process->endpoint;
     int rc;

@@ -37,14 +37,15 @@ static void set_variables(const struct lg_fabric_request *request)
     char uuid[40], *at = uuid;
 
     for (unsigned i = 0; i < sizeof(request->uuid); i++)
-        at += sprintf(at, i == 4 || i == 6 || i == 8 || i == 10 ? "-%02x" : "%02x", request->uuid[i]);
+        at +=
+            sprintf(at, i == 4 || i == 6 || i == 8 || i == 10 ? "-%02x" : "%02x", request->uuid[i]);
     setenv("FI_PSM2_UUID", uuid, 1);
     setenv("FI_PSM3_UUID", uuid, 1);
     setenv("FI_PSM2_NAME_SERVER", "0", 1);
     setenv("FI_PSM3_NAME_SERVER", "0", 1);
     setenv("HFI_NO_CPUAFFINITY", "1", 0);
     setenv("PSM3_NO_CPUAFFINITY", "1", 0);
-    setenv("FI_MR_CACHE_MAX_COUNT", "0", 1); /* Its monitor patches libc, and we keep our own. */
+    setenv("FI_MR_CACHE_MAX_COUNT", "0", 1);    /* Its monitor patches libc, and we keep our own. */
     setenv("FI_OFI_RXM_MSG_RX_SIZE", "128", 0); /* The default takes 85 MiB over TCP. */
     setenv("FI_OFI_RXM_CM_PROGRESS_INTERVAL", "200", 0);
     set_number("FI_UNIVERSE_SIZE", (uint32_t)lg_max(request->peers, 16), false);
@@ -184,9 +185,10 @@ int lg_ofi_choose(const struct lg_fabric_request *request, struct fi_info **info
                        "libfabric has no interface \"%s\"; `fi_info -t FI_EP_RDM` lists them as "
                        "domains, and --interface chooses one",
                        interface ? interface : "that is up");
-    return lg_fail(err, ENODEV,
-                   "libfabric has no usable provider \"%s\"; `fi_info -t FI_EP_RDM` lists them, and "
-                   "--provider chooses one%s",
-                   provider ? provider : "psm2, psm3, verbs or tcp",
-                   provider && strstr(provider, "verbs") ? " (verbs needs an IP address on the adapter)" : "");
+    return lg_fail(
+        err, ENODEV,
+        "libfabric has no usable provider \"%s\"; `fi_info -t FI_EP_RDM` lists them, and "
+        "--provider chooses one%s",
+        provider ? provider : "psm2, psm3, verbs or tcp",
+        provider && strstr(provider, "verbs") ? " (verbs needs an IP address on the adapter)" : "");
 }

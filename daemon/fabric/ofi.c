@@ -44,8 +44,8 @@ static int failed(const struct ofi *ofi, const char *what, ssize_t rc, struct lg
         return -EAGAIN;
     return lg_fail(err, -rc < FI_ERRNO_OFFSET ? (int)-rc : EIO, "provider %s cannot %s: %s%s",
                    ofi->base.provider, what, fi_strerror((int)-rc),
-                   rc == -FI_ENOMEM || rc == -FI_EPERM ? "; check `ulimit -l`"
-                   : rc == -FI_EMFILE                  ? "; raise `ulimit -n`"
+                   rc == -FI_ENOMEM || rc == -FI_EPERM               ? "; check `ulimit -l`"
+                   : rc == -FI_EMFILE                                ? "; raise `ulimit -n`"
                    : rc == -FI_EADDRNOTAVAIL || rc == -FI_EADDRINUSE ? "; widen --ports"
                                                                      : "");
 }
@@ -109,9 +109,12 @@ static int post(struct ofi *ofi, const struct lg_transfer *transfer, bool receiv
         operation->next = ofi->operations;
         ofi->operations = ofi->unused = operation;
     }
-    operation->completion = (struct lg_completion){transfer->region, .peer = peer, .received = receive};
-    rc = receive ? fi_recv(ofi->ep, transfer->data, transfer->bytes, descriptor, FI_ADDR_UNSPEC, operation)
-                 : fi_send(ofi->ep, transfer->data, transfer->bytes, descriptor, ofi->addresses[peer], operation);
+    operation->completion =
+        (struct lg_completion){transfer->region, .peer = peer, .received = receive};
+    rc = receive ? fi_recv(ofi->ep, transfer->data, transfer->bytes, descriptor, FI_ADDR_UNSPEC,
+                           operation)
+                 : fi_send(ofi->ep, transfer->data, transfer->bytes, descriptor,
+                           ofi->addresses[peer], operation);
     if (rc)
         return failed(ofi, receive ? "receive" : "send", rc, err);
     ofi->unused = operation->next_unused;
@@ -215,8 +218,8 @@ static void close_ofi(struct lg_fabric *fabric)
 static int open_queue(struct ofi *ofi)
 {
     /* psm2 and psm3 accept a descriptor, but traffic does not make it readable. */
-    bool wakes = lg_ofi_is(ofi->info, "tcp") || lg_ofi_is(ofi->info, "net") ||
-                 lg_ofi_is(ofi->info, "verbs");
+    bool wakes =
+        lg_ofi_is(ofi->info, "tcp") || lg_ofi_is(ofi->info, "net") || lg_ofi_is(ofi->info, "verbs");
     struct fi_cq_attr attributes = {.format = FI_CQ_FORMAT_MSG,
                                     .wait_obj = wakes ? FI_WAIT_FD : FI_WAIT_NONE};
     int rc = fi_cq_open(ofi->domain, &attributes, &ofi->cq, NULL);
@@ -237,7 +240,8 @@ static int open_endpoint(struct ofi *ofi, uint32_t peers)
         (rc = fi_av_open(ofi->domain, &av, &ofi->av, NULL)) || (rc = open_queue(ofi)) ||
         (rc = fi_endpoint(ofi->domain, ofi->info, &ofi->ep, NULL)) ||
         (rc = fi_ep_bind(ofi->ep, &ofi->av->fid, 0)) ||
-        (rc = fi_ep_bind(ofi->ep, &ofi->cq->fid, FI_TRANSMIT | FI_RECV)) || (rc = fi_enable(ofi->ep)))
+        (rc = fi_ep_bind(ofi->ep, &ofi->cq->fid, FI_TRANSMIT | FI_RECV)) ||
+        (rc = fi_enable(ofi->ep)))
         return rc;
     return fi_getname(&ofi->ep->fid, ofi->base.address, &bytes);
 }

@@ -15,7 +15,7 @@ struct lg_frame {
     uint32_t from; /* A node. */
     struct lg_job_key key;
     uint32_t sequence; /* Counts the frames that hold records. */
-    uint32_t taken;    /* Counts the cost of the frames that `from` has parsed of the addressee's. */
+    uint32_t taken; /* Counts the cost of the frames that `from` has parsed of the addressee's. */
     uint32_t pressure; /* Counts changes, and is odd while `from` is pressed. */
     uint32_t bytes;    /* Of the records. */
 };

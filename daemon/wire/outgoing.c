@@ -67,7 +67,8 @@ void lg_peer_discard(struct lg_wire *wire, struct lg_peer *peer)
     struct lg_heap *heap = wire->node->heap;
     struct lg_block *frame;
 
-    while ((frame = lg_queue_pop(heap, &peer->ordered)) || (frame = lg_queue_pop(heap, &peer->bulk)))
+    while ((frame = lg_queue_pop(heap, &peer->ordered)) ||
+           (frame = lg_queue_pop(heap, &peer->bulk)))
         lg_block_free(wire->node, frame);
     peer->filling = NULL;
     peer->queued_bytes = peer->queued_piece_bytes = 0;
@@ -84,9 +85,10 @@ static int transmit(struct lg_wire *wire, struct lg_peer *peer, struct lg_block 
     struct lg_error err;
     int rc = 0;
 
-    *frame = (struct lg_frame){LG_PROTOCOL_VERSION, ping ? LG_FRAME_PING : 0,
-                               wire->node->shape.index, wire->options.key, peer->next_sequence,
-                               peer->taken, wire->pressure, queued.bytes};
+    *frame = (struct lg_frame){LG_PROTOCOL_VERSION,     ping ? LG_FRAME_PING : 0,
+                               wire->node->shape.index, wire->options.key,
+                               peer->next_sequence,     peer->taken,
+                               wire->pressure,          queued.bytes};
     if (lg_unlikely(!peer->addressed))
         rc = fabric->add_peer(fabric, peer->index, wire->node->sites[peer->index].address, &err);
     if (rc >= 0) {
@@ -117,8 +119,8 @@ static struct lg_queue *next_lane(struct lg_wire *wire, struct lg_peer *peer)
 
     if (!lg_peer_has_queued(peer) || peer->spent - peer->acknowledged >= LG_WIRE_WINDOW_BYTES)
         return NULL;
-    if (!peer->ordered.first || (peer->bulk.first && peer->bulk_is_next &&
-                                 (int32_t)(bulk->ticket - ordered->ticket) < 0))
+    if (!peer->ordered.first ||
+        (peer->bulk.first && peer->bulk_is_next && (int32_t)(bulk->ticket - ordered->ticket) < 0))
         return &peer->bulk;
     return &peer->ordered;
 }

@@ -91,9 +91,10 @@ static void tick(struct lg_wire *wire)
             lg_peer_make_ready(wire, peer);
             continue;
         }
-        snprintf(cause, sizeof(cause),
-                 "it has been silent for %g s; check that host and its link, or raise --peer-timeout",
-                 (double)wire->options.peer_timeout_ns / LG_NS_PER_S);
+        snprintf(
+            cause, sizeof(cause),
+            "it has been silent for %g s; check that host and its link, or raise --peer-timeout",
+            (double)wire->options.peer_timeout_ns / LG_NS_PER_S);
         lg_peer_lose(wire, peer, cause);
     }
 }

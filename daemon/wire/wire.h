@@ -24,7 +24,8 @@ struct lg_wire_options {
     void *sink_arg;
 };
 
-int lg_wire_open(const struct lg_wire_options *options, struct lg_wire **wire, struct lg_error *err);
+int lg_wire_open(const struct lg_wire_options *options, struct lg_wire **wire,
+                 struct lg_error *err);
 void lg_wire_close(struct lg_wire *wire); /* Leaves the fabric open, but unfit for more use. */
 
 /* Queues a record for the node of head.to, and keeps the parcel's block if that saves a copy. */

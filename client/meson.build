@@ -1,0 +1,26 @@
+client_sources = files(
+  'alloc.c',
+  'api/job.c',
+  'api/messages.c',
+  'collective.c',
+  'messages.c',
+  'service.c',
+  'session.c',
+  'start/attach.c',
+  'start/launch.c',
+  'start/network.c',
+  'start/start.c',
+  'wait.c',
+  'window/access.c',
+  'window/answers.c',
+  'window/api.c',
+  'window/epoch.c',
+  'window/far.c',
+  'window/near.c',
+  'window/target.c',
+  'window/window.c',
+)
+client_lib = static_library('client', client_sources, dependencies: core_dep,
+  gnu_symbol_visibility: 'hidden', pic: true)
+client_dep = declare_dependency(link_with: client_lib, dependencies: [core_dep, pmix_dep])
+liblugger_map = meson.current_source_dir() / 'liblugger.map'
