@@ -1,5 +1,6 @@
 client_sources = files(
   'alloc.c',
+  'api/collectives.c',
   'api/job.c',
   'api/messages.c',
   'collective.c',

@@ -21,6 +21,7 @@ enum {
 };
 
 static const char *const copy_words[] = {"auto", "procfs", NULL};
+static const char *const collective_words[] = {"auto", "all", NULL};
 static const char *const native_words[] = {"p2p", "collectives", "reductions", "rma", NULL};
 
 /* docs/settings.md repeats each row, and a test compares the two. */
@@ -54,6 +55,9 @@ static const struct lg_setting table[] = {
      FIELD(SWITCH, require, NULL)},
     {"native", "LIST", "none", "Calls left to the native MPI: p2p, collectives, reductions, rma.",
      RUN, FIELD(SET, native, native_words)},
+    {"collectives", "WHICH", "auto",
+     "Blocking collectives to carry: all, or auto for those that gain.", RUN,
+     FIELD(CHOICE, collectives, collective_words)},
     {"stats", "FILE", "", "Write the job's counters there as JSON at the end.", RUN,
      FIELD(PATH, stats, NULL)},
     {"summary", NULL, "no", "Say at the end what lugger carried and what stayed native.", RUN,

@@ -19,6 +19,11 @@ enum lg_native {
     LG_NATIVE_RMA = 8
 };
 
+enum lg_collectives {
+    LG_COLLECTIVES_AUTO, /* Blocking ones stay native where that is faster. */
+    LG_COLLECTIVES_ALL
+};
+
 struct lg_settings {
     char provider[64];         /* Empty: FI_PROVIDER, or else the best there is. */
     char interface[64];        /* Empty: one that reaches the other nodes. */
@@ -35,7 +40,8 @@ struct lg_settings {
 
     /* The MPI layer. */
     bool require, summary, host_buffers;
-    uint32_t native; /* enum lg_native bits */
+    uint32_t native;      /* enum lg_native bits */
+    uint32_t collectives; /* enum lg_collectives */
     char stats[4096];
 
     /* The service. */

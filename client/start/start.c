@@ -29,8 +29,8 @@ struct hello {
     struct lg_job_key key;
     uint8_t uuid[16];
     uint64_t peer_timeout_ns;
-    uint32_t ranks_per_engine, native;
-    uint64_t unused;
+    uint32_t ranks_per_engine, native, collectives;
+    uint32_t unused;
 };
 static_assert(sizeof(struct hello) == 128, "versions must be able to tell that they differ");
 
@@ -105,7 +105,8 @@ static int introduce(struct starter *starter)
                          .pid_namespace = lg_namespace_id("pid"),
                          .peer_timeout_ns = settings->peer_timeout_ns,
                          .ranks_per_engine = settings->ranks_per_engine,
-                         .native = settings->native};
+                         .native = settings->native,
+                         .collectives = settings->collectives};
     const struct hello *first = starter->hellos;
     int rc = 0;
 
@@ -128,6 +129,7 @@ static int introduce(struct starter *starter)
     settings->peer_timeout_ns = first->peer_timeout_ns;
     settings->ranks_per_engine = first->ranks_per_engine;
     settings->native = first->native;
+    settings->collectives = first->collectives;
     return 0;
 }
 

@@ -25,7 +25,7 @@ void lg_team_free_slot(struct lg_team *team, uint64_t number)
     atomic_store(&state->slots[number % LG_TEAM_SLOTS], empty_slot(number + LG_TEAM_SLOTS));
     if (atomic_load(&state->starved))
         lg_team_signal(team);
-    else if (atomic_load(&state->served) && team->node->doorbell >= 0)
+    else if (atomic_load(&state->served))
         lg_node_ring(team->node, true);
 }
 
@@ -36,7 +36,7 @@ void lg_team_signal(struct lg_team *team)
     for (uint32_t seat = 0; seat < team->shape.locals; seat++)
         lg_node_wake(&node->segment->ranks[node->places[team->locals[seat]].local]);
     /* C8, after the fence in lg_node_wake(), pairs with C10 */
-    if (atomic_load(&team->state->served) && node->doorbell >= 0)
+    if (atomic_load(&team->state->served))
         lg_node_ring(node, true);
 }
 

@@ -3,6 +3,7 @@ test('schedule', executable('schedule_test', 'schedule_test.c', '../../daemon/co
   suite: ['unit', 'quick', 'asan'], env: test_env, timeout: 120)
 
 # tests/e2e/test_collectives.py runs these.
+executable('api', 'api.c', dependencies: liblugger_dep)
 foreach abi, mpi_dep : mpi_deps
   executable('random-' + abi, 'random.c', 'random_operation.c',
     include_directories: includes, dependencies: [mpi_dep, threads_dep])

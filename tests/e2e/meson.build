@@ -4,6 +4,7 @@
 #   asan      runs under AddressSanitizer and UBSan as well
 #   tsan      runs under ThreadSanitizer as well
 e2e_tests = {
+  'collectives': ['asan'],
   'harness': [],
   'pmix': ['asan'],
 }
