@@ -218,6 +218,9 @@ int lg_status_report(const struct lugger_status *status)
                        "the message from rank %d with tag %d is longer than the receive buffer of "
                        "%llu bytes; probe for its length first",
                        status->source, status->tag, (unsigned long long)status->bytes);
+    if (status->error == -ERANGE)
+        return lg_fail(lg_last_error(), ERANGE,
+                       "the access lies outside the window's attached memory");
     return lg_fail(lg_last_error(), -status->error,
                    "the operation's buffer is not accessible memory; keep it until the wait");
 }

@@ -1,26 +1,22 @@
 #include "core/window_lock.h"
 
-#include <limits.h>
-#include <linux/futex.h>
-#include <sys/syscall.h>
-#include <unistd.h>
+#include "core/futex.h"
 
 #define SPINS 200
 #define SLEEP_NS (20 * LG_NS_PER_MS)
 
-void lg_window_lock_release(struct lg_window_lock *lock, bool exclusive, struct lg_node *node,
-                            bool rings)
+void lg_window_lock_release(struct lg_window_lock *lock, bool exclusive, struct lg_node *node)
 {
     const uint32_t ranks = node->shape.local_count;
 
-    /* W2, pairs with W1: the next holder sees what this one wrote. */
+    /* L2, pairs with L1: the next holder sees what this one wrote. */
     atomic_fetch_add(&lock->released, lg_window_lock_step(exclusive));
     for (uint32_t word = 0; word < lg_window_lock_words(ranks); word++) {
-        /* W4, pairs with W3 */
+        /* L4, pairs with L3 */
         for (uint64_t bits = atomic_load(&lock->waiters[word]); bits; bits &= bits - 1) {
             const uint32_t waiter = word * 64 + __builtin_ctzll(bits);
 
-            if (waiter == LG_WAITER_ENGINE && rings)
+            if (waiter == LG_WAITER_ENGINE)
                 lg_node_ring(node, true);
             else if (waiter - 1 < ranks)
                 lg_node_wake(&node->segment->ranks[waiter - 1]);
@@ -38,13 +34,11 @@ static bool change(struct lg_guard *guard, uint32_t *state, uint32_t next)
 static void wake_sleepers(struct lg_guard *guard, uint32_t state)
 {
     if (state & LG_GUARD_SLEEPERS)
-        syscall(SYS_futex, &guard->state, FUTEX_WAKE, INT_MAX, NULL, NULL, 0);
+        lg_futex_wake(&guard->state, INT_MAX, LG_FUTEX_ANY);
 }
 
 bool lg_guard_take(struct lg_guard *guard)
 {
-    const struct timespec timeout = {.tv_nsec = SLEEP_NS};
-
     for (unsigned turn = 0;; turn++) {
         uint32_t state = lg_load(&guard->state);
 
@@ -53,11 +47,10 @@ bool lg_guard_take(struct lg_guard *guard)
                 return true;
         } else if (turn < SPINS) {
             lg_relax();
-        } else if (change(guard, &state, state | LG_GUARD_SLEEPERS) &&
-                   syscall(SYS_futex, &guard->state, FUTEX_WAIT, state | LG_GUARD_SLEEPERS,
-                           &timeout, NULL, 0) &&
-                   errno != EAGAIN) {
-            return false;
+        } else if (change(guard, &state, state | LG_GUARD_SLEEPERS)) {
+            lg_futex_wait(&guard->state, state | LG_GUARD_SLEEPERS, LG_FUTEX_ANY,
+                          lg_now_ns() + SLEEP_NS);
+            return lg_guard_try(guard);
         }
     }
 }

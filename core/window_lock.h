@@ -39,20 +39,19 @@ static inline struct lg_ticket lg_window_lock_request(struct lg_window_lock *loc
 
 static inline bool lg_window_lock_granted(struct lg_window_lock *lock, struct lg_ticket ticket)
 {
-    uint64_t released = atomic_load(&lock->released); /* W1, pairs with W2 */
+    uint64_t released = atomic_load(&lock->released); /* L1, pairs with L2 */
 
     return ticket.exclusive ? released == ticket.ahead
                             : (uint32_t)released == (uint32_t)ticket.ahead;
 }
 
-/* Wakes those who wait for the lock. The engine passes false for `rings`. */
-void lg_window_lock_release(struct lg_window_lock *lock, bool exclusive, struct lg_node *node,
-                            bool rings);
+/* Wakes those who wait for the lock. */
+void lg_window_lock_release(struct lg_window_lock *lock, bool exclusive, struct lg_node *node);
 
 /* A waiter enrols, and then looks at its ticket again. */
 static inline void lg_window_lock_enrol(struct lg_window_lock *lock, uint32_t waiter)
 {
-    /* W3, pairs with W4: W1 sees the release, or the releaser sees this bit. */
+    /* L3, pairs with L4: L1 sees the release, or the releaser sees this bit. */
     atomic_fetch_or(&lock->waiters[waiter / 64], UINT64_C(1) << waiter % 64);
 }
 
@@ -85,7 +84,7 @@ static inline bool lg_guard_try(struct lg_guard *guard)
                                                    memory_order_acquire, memory_order_relaxed);
 }
 
-/* Spins briefly and then sleeps. Returns false after some milliseconds without the guard. */
+/* Spins briefly and then sleeps once, for some milliseconds at most. Returns whether it has it. */
 bool lg_guard_take(struct lg_guard *guard);
 
 bool lg_guard_leave_contended(struct lg_guard *guard);

@@ -1,6 +1,6 @@
 #include "client/mpi/entry.h"
 
-#include "client/mpi/layer.h"
+#include "client/mpi/window.h"
 
 struct lg_pmpi lg_pmpi;
 struct lg_mpi lg_mpi;
@@ -19,7 +19,9 @@ void *lg_mpi_find(const char *symbol)
 
 const struct lg_mpi_entry *lg_mpi_attach(lg_mpi_find_fn *find, void *library)
 {
-    static const struct lg_mpi_entry entries[] = {LG_MPI_OWN_FUNCTIONS(ENTRY){0}};
+    static const struct lg_mpi_entry entries[] = {
+        {"Win_correct_attribute", (void *)lg_mpi_window_correct_attribute},
+        LG_MPI_OWN_FUNCTIONS(ENTRY){0}};
 
     finder = find;
     native_library = library;

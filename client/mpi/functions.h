@@ -59,7 +59,16 @@
     X(Neighbor_alltoallv) X(Ineighbor_alltoallv) M(Neighbor_alltoallv_c) M(Ineighbor_alltoallv_c) \
     X(Neighbor_alltoallw) X(Ineighbor_alltoallw) M(Neighbor_alltoallw_c) M(Ineighbor_alltoallw_c)
 
-#define LG_MPI_WINDOW_FUNCTIONS(X, M)
+#define LG_MPI_WINDOW_FUNCTIONS(X, M) \
+    X(Alloc_mem) X(Free_mem) X(Win_create) M(Win_create_c) X(Win_allocate) M(Win_allocate_c) \
+    X(Win_allocate_shared) M(Win_allocate_shared_c) X(Win_create_dynamic) X(Win_attach) \
+    X(Win_detach) X(Win_free) X(Win_get_attr) X(Win_get_group) X(Win_shared_query) \
+    M(Win_shared_query_c) X(Win_lock) X(Win_lock_all) X(Win_unlock) X(Win_unlock_all) X(Win_flush) \
+    X(Win_flush_all) X(Win_flush_local) X(Win_flush_local_all) X(Win_sync) X(Win_fence) \
+    X(Win_post) X(Win_start) X(Win_complete) X(Win_wait) X(Win_test) X(Put) M(Put_c) X(Rput) \
+    M(Rput_c) X(Get) M(Get_c) X(Rget) M(Rget_c) X(Accumulate) M(Accumulate_c) X(Raccumulate) \
+    M(Raccumulate_c) X(Get_accumulate) M(Get_accumulate_c) X(Rget_accumulate) \
+    M(Rget_accumulate_c) X(Fetch_and_op) X(Compare_and_swap)
 
 #define LG_MPI_FUNCTIONS_BY_ABI(X, M) \
     LG_MPI_START_FUNCTIONS(X, M) LG_MPI_COMM_FUNCTIONS(X, M) LG_MPI_P2P_FUNCTIONS(X, M) \

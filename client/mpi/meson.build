@@ -29,6 +29,7 @@ mpi_layer_sources = notice_sources + files(
   'flatten.c',
   'gpu.c',
   'handles.c',
+  'memory.c',
   'native.c',
   'p2p.c',
   'probe.c',
@@ -38,4 +39,7 @@ mpi_layer_sources = notice_sources + files(
   'roll_call.c',
   'sendrecv.c',
   'start.c',
+  'window.c',
+  'window_access.c',
+  'window_epoch.c',
 )

@@ -193,8 +193,7 @@ static int count_native_window(int rc, int change)
     int lg_MPI_Win_allocate_shared##suffix(MPI_Aint bytes, Unit unit, MPI_Info info,             \
                                            MPI_Comm handle, void *base, MPI_Win *win)            \
     {                                                                                            \
-        if (lg_mpi.job)                                                                          \
-            lg_mpi_count_native(LG_KIND_RMA, LG_ROUTE_WINDOW);                                   \
+        lg_mpi_count_native(LG_KIND_RMA, LG_ROUTE_WINDOW);                                       \
         return NATIVE_WINDOW(Win_allocate_shared##suffix(bytes, unit, info, handle, base, win)); \
     }
 

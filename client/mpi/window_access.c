@@ -154,14 +154,11 @@ static bool is_done(const struct lg_mpi_request *request)
 static int finish(struct lg_mpi_request *request)
 {
     struct lugger_request *core = request->state;
-    const int fault = core->status.error;
+    const int rc = lg_status_report(&core->status);
 
     request->state = (void *)(uintptr_t)core->key.context;
     lg_request_free(lg_mpi.job, core);
-    if (fault == -ERANGE)
-        return lg_mpi_error(MPI_ERR_RMA_RANGE, "the access lies outside the attached memory");
-    return fault ? lg_mpi_error(MPI_ERR_BUFFER, "cannot access the window or the result buffer")
-                 : MPI_SUCCESS;
+    return rc ? lg_mpi_window_failure(rc) : MPI_SUCCESS;
 }
 
 static void raise_error(struct lg_mpi_request *request, int error_class)
@@ -229,9 +226,8 @@ INLINE int carry(const struct lg_mpi_window *window, const struct call *call, MP
 
 static int stayed_native(int rc)
 {
-    if (lg_mpi.job)
-        lg_mpi_count_native(LG_KIND_RMA,
-                            lg_mpi_carries(LG_KIND_RMA) ? LG_ROUTE_WINDOW : LG_ROUTE_ASKED);
+    lg_mpi_count_native(LG_KIND_RMA,
+                        lg_mpi_carries(LG_KIND_RMA) ? LG_ROUTE_WINDOW : LG_ROUTE_ASKED);
     return rc;
 }
 

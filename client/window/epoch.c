@@ -1,8 +1,9 @@
 /* Epochs: who may access which target, and what ends when. */
 #include "client/window/state.h"
 
-/* A program may poll its window with calls that never wait. Every so many of them make progress. */
-#define IDLE_CALLS 1024
+/* A program may poll its window with calls that never wait. Every so many of them count as a miss.
+ */
+#define IDLE_CALLS 32
 
 static __attribute__((cold)) int refuse(const char *reason)
 {
@@ -14,6 +15,12 @@ static __attribute__((cold)) int refuse_rank(const char *reason, int32_t rank)
     return lg_fail(lg_last_error(), ENOLCK, "rank %d %s", rank, reason);
 }
 
+static int miss(struct lugger_window *window)
+{
+    lg_poll_missed(window->comm.job);
+    return lg_poll(window->comm.job);
+}
+
 static inline int idle(struct lugger_window *window)
 {
     uint32_t calls = lg_load(&window->idle_calls) + 1;
@@ -21,9 +28,7 @@ static inline int idle(struct lugger_window *window)
     lg_store(&window->idle_calls, calls);
     if (lg_likely(calls % IDLE_CALLS))
         return 0;
-    lg_session_flush(window->comm.job);
-    lg_poll_missed(window->comm.job);
-    return lg_poll(window->comm.job);
+    return miss(window);
 }
 
 static bool is_between_epochs(struct lugger_window *window)
@@ -63,7 +68,7 @@ static int let_go(struct lugger_window *window, struct lg_target *target)
     int rc = 0;
 
     if (held != LG_HOLD_OPEN && target->part)
-        lg_window_lock_release(&target->part->lock, target->exclusive, window->node, true);
+        lg_window_lock_release(&target->part->lock, target->exclusive, window->node);
     else if (held != LG_HOLD_OPEN)
         rc = lg_far_step(window, target, LG_STEP_UNLOCK,
                          target->unconfirmed || held == LG_HOLD_UNSENT);
@@ -203,12 +208,10 @@ static inline int flush(struct lugger_window *window, int32_t rank, enum lg_dept
                                                                : idle(window);
 }
 
-/* F1, pairs with itself: near targets see this rank's stores before it loads anything more. */
-#define order_memory() atomic_thread_fence(memory_order_seq_cst)
-
 int lg_window_flush(struct lugger_window *window, int32_t rank)
 {
-    order_memory();
+    lg_fence(); /* F1, pairs with itself: other ranks see our stores before we load anything more.
+                 */
     return flush(window, rank, LG_SETTLE_ALL, &window->busy_targets);
 }
 
@@ -219,8 +222,8 @@ int lg_window_flush_local(struct lugger_window *window, int32_t rank)
 
 int lg_window_sync(struct lugger_window *window)
 {
-    order_memory();
-    return idle(window);
+    lg_fence(); /* F1 */
+    return miss(window);
 }
 
 /* Active targets. */
@@ -257,7 +260,6 @@ int lg_window_start(struct lugger_window *window, const int32_t *ranks, int32_t 
                     bool unchecked)
 {
     const struct lg_buffer nothing = {0};
-    struct lugger_status status;
     struct lg_target *target;
     int rc = 0;
 
@@ -271,7 +273,7 @@ int lg_window_start(struct lugger_window *window, const int32_t *ranks, int32_t 
             hold(window, target, LUGGER_LOCK_UNCHECKED);
     pthread_mutex_unlock(&window->mutex);
     for (int32_t i = 0; i < count && !unchecked && !rc; i++)
-        rc = lg_recv(&window->comm, &nothing, ranks[i], LG_TAG_POST, LG_CHANNEL_WINDOW, &status);
+        rc = lg_recv(&window->comm, &nothing, ranks[i], LG_TAG_POST, LG_CHANNEL_WINDOW, NULL);
     return rc;
 }
 
@@ -327,10 +329,8 @@ int lg_window_test(struct lugger_window *window)
 
     if (rc < 0)
         return rc;
-    if (!all_have_completed(window)) {
-        lg_poll_missed(window->comm.job);
+    if (!all_have_completed(window))
         return 0;
-    }
     window->exposed = false;
     return 1;
 }

@@ -28,13 +28,12 @@ static int agree(const struct lg_comm *comm, uint64_t *terms, size_t count)
 
     for (int32_t distance = 1; !rc && distance < comm->size; distance *= 2) {
         struct lugger_request *sent;
-        struct lugger_status status;
 
         if ((rc = lg_isend(comm, &out, (comm->rank + distance) % comm->size, LG_TAG_AGREE,
-                           LG_CHANNEL_WINDOW, &sent)))
+                           LG_CHANNEL_WINDOW | LG_SEND_WAITS, &sent)))
             break;
         rc = lg_recv(comm, &in, (comm->rank + comm->size - distance) % comm->size, LG_TAG_AGREE,
-                     LG_CHANNEL_WINDOW, &status);
+                     LG_CHANNEL_WINDOW, NULL);
         if (!rc && sent && !(rc = lg_wait_request(comm->job, sent)))
             lg_request_free(comm->job, sent);
         for (size_t i = 0; !rc && i < count; i++)

@@ -132,6 +132,13 @@ static void act_and_reply(struct lg_order_server *server, const struct lg_order 
     }
 }
 
+static bool has_room(const struct lg_engine *engine, uint32_t origin)
+{
+    if (lg_node_has(engine->node, origin))
+        return !engine->loopback.first;
+    return lg_engine_backlog(engine, engine->node->places[origin].node) < LG_BACKLOG_ENOUGH;
+}
+
 int lg_order_serve(struct lg_order_server *server, const struct lg_order *order,
                    struct lg_error *err)
 {
@@ -142,9 +149,7 @@ int lg_order_serve(struct lg_order_server *server, const struct lg_order *order,
         fields->bytes && (lg_window_is_atomic(fields->action) || part->memory.dynamic);
     int rc;
 
-    if (result_bytes(fields) > LG_INLINE_MOST &&
-        lg_engine_backlog(server->engine, node->places[fields->head.from].node) >=
-            LG_BACKLOG_ENOUGH) {
+    if (result_bytes(fields) > LG_INLINE_MOST && !has_room(server->engine, fields->head.from)) {
         lg_guard_decline(&part->guard);
         return 1;
     }
@@ -156,7 +161,7 @@ int lg_order_serve(struct lg_order_server *server, const struct lg_order *order,
     if (guards)
         lg_guard_leave(&part->guard);
     if (fields->steps & LG_STEP_UNLOCK)
-        lg_window_lock_release(&part->lock, fields->steps & LG_STEP_EXCLUSIVE, node, false);
+        lg_window_lock_release(&part->lock, fields->steps & LG_STEP_EXCLUSIVE, node);
     if (fields->steps & LG_STEP_COMPLETE) {
         lg_window_part_complete(part);
         lg_rank_wake(order->target);

@@ -6,6 +6,8 @@
 e2e_tests = {
   'collectives': ['asan'],
   'harness': [],
+  'mpi_functions': [],
+  'one_sided': [],
   'pmix': ['asan'],
 }
 

@@ -1,23 +1,18 @@
-/* The windows of lugger.h: argument checks in front of window.h. */
-#include "client/job.h"
+/* The windows of lugger.h: argument checks in front of client/window. */
+#include "client/api/check.h"
 #include "client/window/state.h"
 #include "core/reduce.h"
 
-#include <inttypes.h>
 #include <string.h>
-
-#define REFUSE(...) lg_fail(lg_last_error(), EINVAL, __VA_ARGS__)
 
 static int check_window(const lugger_window_t *window)
 {
-    return window ? 0 : REFUSE("the window is NULL");
+    return lg_check_given(window, "the window");
 }
 
 static int check_rank(const lugger_window_t *window, int32_t rank)
 {
-    if (window && (rank < 0 || rank >= window->comm.size))
-        return REFUSE("there is no rank %d: the job has %d", rank, window->comm.size);
-    return check_window(window);
+    return window ? lg_check_rank(window->comm.job, rank) : check_window(window);
 }
 
 static int check_rank_or_all(const lugger_window_t *window, int32_t rank)
@@ -30,20 +25,13 @@ static int check_ranks(const lugger_window_t *window, const int32_t *ranks, int3
     int rc = check_window(window);
 
     if (!rc && (count < 0 || (count && !ranks)))
-        return REFUSE("the list of ranks is NULL, or its length %d is negative", count);
+        return LG_REFUSE("the list of ranks is NULL, or its length %d is negative", count);
     for (int32_t i = 0; !rc && i < count; i++) {
         if (!(rc = check_rank(window, ranks[i])) && i && ranks[i] <= ranks[i - 1])
-            return REFUSE("list the ranks in rising order, each once; %d follows %d", ranks[i],
-                          ranks[i - 1]);
+            return LG_REFUSE("list the ranks in rising order, each once; %d follows %d", ranks[i],
+                             ranks[i - 1]);
     }
     return rc;
-}
-
-static int check_data(const void *data, uint64_t bytes)
-{
-    if (bytes > UINTPTR_MAX - (uintptr_t)data || bytes > INT64_MAX)
-        return REFUSE("%" PRIu64 " bytes do not fit in the address space", bytes);
-    return data || !bytes ? 0 : REFUSE("the buffer for %" PRIu64 " bytes is NULL", bytes);
 }
 
 /* Start and end. A rank with a bad argument still takes part, so that the others fail too. */
@@ -51,14 +39,15 @@ static int check_data(const void *data, uint64_t bytes)
 static int open_window(lugger_t *job, const struct lg_window_memory *memory, int rc,
                        lugger_window_t **window)
 {
-    struct lg_comm comm = *lg_session_world(job);
+    const struct lg_comm comm = {.job = job,
+                                 .context = (uint64_t)++job->windows_made * LG_CHANNELS,
+                                 .rank = job->world.rank,
+                                 .size = job->world.size};
     struct lg_error cause;
 
-    comm.context = (uint64_t)++job->windows_made * LG_CHANNELS;
-    comm.member = NULL;
     if (!rc && window)
         return lg_window_open(&comm, memory, window);
-    rc = rc ?: REFUSE("the place for the window is NULL");
+    rc = rc ?: LG_REFUSE("the place for the window is NULL");
     cause = *lg_last_error();
     lg_window_open(&comm, NULL, NULL);
     *lg_last_error() = cause;
@@ -69,24 +58,23 @@ int32_t lugger_window_create(lugger_t *job, void *base, uint64_t bytes, lugger_w
 {
     const struct lg_window_memory memory = {(uintptr_t)base, bytes, 1, false};
 
-    return job ? open_window(job, &memory, check_data(base, bytes), window)
-               : REFUSE("the job is NULL");
+    return job ? open_window(job, &memory, lg_check_data(base, bytes), window) : lg_check_job(job);
 }
 
 int32_t lugger_window_create_dynamic(lugger_t *job, lugger_window_t **window)
 {
     const struct lg_window_memory memory = {.unit = 1, .dynamic = true};
 
-    return job ? open_window(job, &memory, 0, window) : REFUSE("the job is NULL");
+    return job ? open_window(job, &memory, 0, window) : lg_check_job(job);
 }
 
 int32_t lugger_window_allocate(lugger_t *job, uint64_t bytes, void **base, lugger_window_t **window)
 {
     void *made = NULL;
-    int rc = base ? 0 : REFUSE("the place for the window's address is NULL");
+    int rc = base ? 0 : LG_REFUSE("the place for the window's address is NULL");
 
     if (!job)
-        return REFUSE("the job is NULL");
+        return lg_check_job(job);
     if (!rc && bytes)
         rc = lugger_alloc(job, bytes, &made);
     rc = open_window(job, &(struct lg_window_memory){(uintptr_t)made, bytes, 1, false}, rc, window);
@@ -113,12 +101,13 @@ int32_t lugger_window_free(lugger_window_t *window)
 
 static int check_dynamic(const lugger_window_t *window)
 {
-    return window && !window->dynamic ? REFUSE("the window is not dynamic") : check_window(window);
+    return window && !window->dynamic ? LG_REFUSE("the window is not dynamic")
+                                      : check_window(window);
 }
 
 int32_t lugger_window_attach(lugger_window_t *window, void *base, uint64_t bytes)
 {
-    return check_dynamic(window) ?: check_data(base, bytes) ?: lg_window_attach(window, (uintptr_t)base, bytes);
+    return check_dynamic(window) ?: lg_check_data(base, bytes) ?: lg_window_attach(window, (uintptr_t)base, bytes);
 }
 
 int32_t lugger_window_detach(lugger_window_t *window, const void *base)
@@ -141,9 +130,9 @@ static int start(lugger_window_t *window, struct lg_window_action action, const 
     int rc = check_rank(window, rank);
 
     if (!rc && lg_window_input_bytes(action, bytes))
-        rc = check_data(input, bytes);
+        rc = lg_check_data(input, bytes);
     if (!rc && lg_window_fetches(action))
-        rc = check_data(result, bytes);
+        rc = lg_check_data(result, bytes);
     return rc ?: lg_window_access(window, &access, request);
 }
 
@@ -168,9 +157,9 @@ static int accumulate(lugger_window_t *window, uint8_t verb, const void *data, v
     uint64_t bytes;
 
     if (type > LUGGER_DOUBLE_COMPLEX || !lg_reduce_defined(type, op))
-        return REFUSE("operation %d is not defined on type %d", op, type);
+        return LG_REFUSE("operation %d is not defined on type %d", op, type);
     if (__builtin_mul_overflow(count, lg_type_bytes(type), &bytes))
-        return REFUSE("%" PRIu64 " elements do not fit in the address space", count);
+        return LG_REFUSE("%" PRIu64 " elements do not fit in the address space", count);
     return start(window, (struct lg_window_action){verb, type, op}, data, result, bytes, rank,
                  offset, request);
 }
@@ -198,9 +187,9 @@ int32_t lugger_compare_swap(lugger_window_t *window, const void *desired, const 
     char both[2 * sizeof(uint64_t)];
 
     if (type < LUGGER_INT8 || type > LUGGER_UINT64)
-        return REFUSE("compare-and-swap needs an integer type, and %d is none", type);
+        return LG_REFUSE("compare-and-swap needs an integer type, and %d is none", type);
 
-    int rc = check_data(desired, bytes) ?: check_data(expected, bytes);
+    int rc = lg_check_data(desired, bytes) ?: lg_check_data(expected, bytes);
 
     if (rc)
         return rc;
@@ -215,9 +204,9 @@ int32_t lugger_compare_swap(lugger_window_t *window, const void *desired, const 
 int32_t lugger_window_lock(lugger_window_t *window, int32_t rank, int32_t flags)
 {
     if (flags & ~(LUGGER_LOCK_EXCLUSIVE | LUGGER_LOCK_UNCHECKED))
-        return REFUSE("%d is no combination of the LUGGER_LOCK flags", flags);
+        return LG_REFUSE("%d is no combination of the LUGGER_LOCK flags", flags);
     if (rank == LUGGER_ALL_RANKS && flags & LUGGER_LOCK_EXCLUSIVE)
-        return REFUSE("a lock on all ranks cannot be exclusive");
+        return LG_REFUSE("a lock on all ranks cannot be exclusive");
     return check_rank_or_all(window, rank) ?: lg_window_lock(window, rank, flags);
 }
 
@@ -269,12 +258,13 @@ int32_t lugger_window_wait(lugger_window_t *window)
 int32_t lugger_window_test(lugger_window_t *window, int32_t *done)
 {
     if (!done)
-        return REFUSE("the place for the outcome is NULL");
+        return LG_REFUSE("the place for the outcome is NULL");
 
     int rc = check_window(window) ?: lg_window_test(window);
 
     if (rc < 0)
         return rc;
-    *done = rc;
+    if (!(*done = rc))
+        lg_poll_missed(window->comm.job);
     return 0;
 }

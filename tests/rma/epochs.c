@@ -1,0 +1,206 @@
+/* Locks and groups: who waits for whom, and who does not. */
+#include "cases.h"
+
+#include <signal.h>
+#include <unistd.h>
+
+#define TURNS 60
+
+static long get(const struct window *window, int rank, int cell)
+{
+    long value;
+
+    MPI_Get(&value, 1, MPI_LONG, rank, window->starts[rank] + cell * sizeof(long), 1, MPI_LONG,
+            window->handle);
+    MPI_Win_flush(rank, window->handle);
+    return value;
+}
+
+static void put(const struct window *window, int rank, int cell, long value)
+{
+    MPI_Put(&value, 1, MPI_LONG, rank, window->starts[rank] + cell * sizeof(long), 1, MPI_LONG,
+            window->handle);
+    MPI_Win_flush(rank, window->handle);
+}
+
+static long cell(const struct window *window, int index)
+{
+    return __atomic_load_n((long *)window->base + index, __ATOMIC_ACQUIRE);
+}
+
+static void tell(int rank)
+{
+    MPI_Send(NULL, 0, MPI_BYTE, rank, 0, MPI_COMM_WORLD);
+}
+
+static void hear(int rank)
+{
+    MPI_Recv(NULL, 0, MPI_BYTE, rank, 0, MPI_COMM_WORLD, MPI_STATUS_IGNORE);
+}
+
+/* Writers raise two cells, one after the other. Rank 0 does it with plain stores. */
+void locks_exclude(enum flavor flavor)
+{
+    struct window window = window_open(flavor, 2 * sizeof(long));
+    MPI_Win win = window.handle;
+
+    for (int turn = 0; turn < TURNS; turn++) {
+        MPI_Win_lock(MPI_LOCK_EXCLUSIVE, 0, 0, win);
+        for (int i = 0; i < 2; i++) {
+            if (me)
+                put(&window, 0, i, get(&window, 0, i) + 1);
+            else
+                ((long *)window.base)[i]++;
+        }
+        MPI_Win_unlock(0, win);
+
+        turn % 2 ? MPI_Win_lock(MPI_LOCK_SHARED, 0, 0, win) : MPI_Win_lock_all(0, win);
+        CHECK(get(&window, 0, 0) == get(&window, 0, 1));
+        turn % 2 ? MPI_Win_unlock(0, win) : MPI_Win_unlock_all(win);
+    }
+    window_settle(&window);
+    CHECK(me || cell(&window, 0) == ranks * TURNS);
+    window_close(&window);
+}
+
+/* Readers take the lock over and over until they see the writer's mark, so a writer that could be
+ * overtaken for ever would hang this. Before that, all hold the shared lock at once. */
+void locks_are_fair(enum flavor flavor)
+{
+    struct window window = window_open(flavor, sizeof(long));
+    MPI_Win win = window.handle;
+
+    for (int writer = 0; writer < ranks; writer++) {
+        MPI_Win_lock(MPI_LOCK_SHARED, 0, 0, win);
+        CHECK(get(&window, 0, 0) == writer);
+        MPI_Barrier(MPI_COMM_WORLD);
+        while (me != writer && get(&window, 0, 0) == writer) {
+            usleep(300);
+            MPI_Win_unlock(0, win);
+            MPI_Win_lock(MPI_LOCK_SHARED, 0, 0, win);
+        }
+        MPI_Win_unlock(0, win);
+        if (me == writer) {
+            MPI_Win_lock(MPI_LOCK_EXCLUSIVE, 0, 0, win);
+            put(&window, 0, 0, writer + 1);
+            MPI_Win_unlock(0, win);
+        }
+        MPI_Barrier(MPI_COMM_WORLD);
+    }
+    window_close(&window);
+}
+
+/* Rank 0 makes no MPI call until the others have finished. */
+void an_absent_target_delays_nobody(enum flavor flavor)
+{
+    enum {
+        CELLS = 400000
+    };
+    struct window window = window_open(flavor, CELLS * sizeof(long));
+    long *copy = zeroed(CELLS * sizeof(long)), number;
+
+    while (!me && cell(&window, 0) < (ranks - 1) * TURNS)
+        usleep(500);
+    for (int turn = 0; me && turn < TURNS; turn++) {
+        MPI_Win_lock(MPI_LOCK_EXCLUSIVE, 0, 0, window.handle);
+        if (!turn) {
+            MPI_Get(copy, CELLS, MPI_LONG, 0, window.starts[0], CELLS, MPI_LONG, window.handle);
+            MPI_Win_flush(0, window.handle);
+            copy[CELLS - 1]++;
+            MPI_Put(copy, CELLS, MPI_LONG, 0, window.starts[0], CELLS, MPI_LONG, window.handle);
+            MPI_Win_flush(0, window.handle);
+        }
+        MPI_Fetch_and_op(&(long){1}, &number, MPI_LONG, 0, window.starts[0], MPI_SUM,
+                         window.handle);
+        MPI_Win_unlock(0, window.handle);
+    }
+    window_settle(&window);
+    CHECK(me || cell(&window, CELLS - 1) == ranks - 1);
+    window_close(&window);
+    free(copy);
+}
+
+/* While rank 1 holds a lock of rank 0, the last rank asks for it. Its other traffic goes on. */
+void a_held_lock_delays_only_its_waiters(enum flavor flavor)
+{
+    struct window held = window_open(flavor, sizeof(long)),
+                  other = window_open(flavor, sizeof(long));
+    const int last = ranks - 1;
+    MPI_Request request;
+    long seen;
+
+    if (me == 1) {
+        MPI_Win_lock(MPI_LOCK_EXCLUSIVE, 0, 0, held.handle);
+        put(&held, 0, 0, 1);
+        tell(last);
+        for (int turn = 0; turn < 20 && !cell(&other, 0); turn++)
+            usleep(1000); /* On rank 0's own node, the lock call itself waits. */
+        put(&held, 0, 0, 2);
+        MPI_Win_unlock(0, held.handle);
+    } else if (me == last) {
+        hear(1);
+        MPI_Win_lock(MPI_LOCK_SHARED, 0, 0, held.handle);
+        MPI_Rget(&seen, 1, MPI_LONG, 0, held.starts[0], 1, MPI_LONG, held.handle, &request);
+        MPI_Win_lock_all(0, other.handle);
+        put(&other, 0, 0, 1);
+        put(&other, 1, 0, 1);
+        MPI_Win_unlock_all(other.handle);
+        MPI_Wait(&request, MPI_STATUS_IGNORE);
+        CHECK(seen == 2);
+        MPI_Win_unlock(0, held.handle);
+    }
+    window_close(&held);
+    window_close(&other);
+}
+
+/* Each rank writes to the next one, which changes the cell between its epochs. */
+void groups_order_their_epochs(enum flavor flavor)
+{
+    struct window window = window_open(flavor, sizeof(long));
+    const int next = (me + 1) % ranks, previous = (me + ranks - 1) % ranks;
+    MPI_Group all, targets, origins;
+
+    MPI_Win_get_group(window.handle, &all);
+    MPI_Group_incl(all, 1, &next, &targets);
+    MPI_Group_incl(all, 1, &previous, &origins);
+    for (long turn = 1; turn <= TURNS; turn++) {
+        const int promise = turn % 3 ? 0 : MPI_MODE_NOCHECK;
+
+        *(long *)window.base = 1000 * turn;
+        MPI_Win_post(origins, promise, window.handle);
+        if (promise)
+            MPI_Barrier(MPI_COMM_WORLD);
+        MPI_Win_start(targets, promise, window.handle);
+        if (turn % 5)
+            MPI_Accumulate(&turn, 1, MPI_LONG, next, window.starts[next], 1, MPI_LONG, MPI_SUM,
+                           window.handle);
+        MPI_Win_complete(window.handle);
+        if (turn % 2)
+            MPI_Win_wait(window.handle);
+        for (int done = turn % 2; !done;)
+            MPI_Win_test(window.handle, &done);
+        CHECK(cell(&window, 0) == 1000 * turn + (turn % 5 ? turn : 0));
+    }
+    MPI_Group_free(&all);
+    MPI_Group_free(&targets);
+    MPI_Group_free(&origins);
+    window_close(&window);
+}
+
+void a_lock_holder_dies(enum flavor flavor)
+{
+    struct window window = window_open(flavor, sizeof(long));
+
+    if (me == 1) {
+        MPI_Win_lock(MPI_LOCK_EXCLUSIVE, 0, 0, window.handle);
+        put(&window, 0, 0, 1);
+    }
+    MPI_Barrier(MPI_COMM_WORLD);
+    if (me == 1) {
+        usleep(100000);
+        raise(SIGKILL);
+    }
+    MPI_Win_lock(MPI_LOCK_EXCLUSIVE, 0, 0, window.handle);
+    printf("rank %d took the lock and read %ld\n", me, get(&window, 0, 0));
+    window_close(&window);
+}
