@@ -77,8 +77,10 @@ foreach _ : get_option('bindir').split('/')
 endforeach
 # A folder outside the prefix cannot move with it, so then the link is absolute.
 movable = not (get_option('bindir').startswith('/') or private_dir.startswith('/'))
-install_symlink('lugger', install_dir: get_option('bindir'),
-  pointing_to: (movable ? join_paths(up_from_bin) : get_option('prefix')) / private_dir / 'lugger')
+foreach name : ['lugger', 'luggerd']
+  install_symlink(name, install_dir: get_option('bindir'),
+    pointing_to: (movable ? join_paths(up_from_bin) : get_option('prefix')) / private_dir / name)
+endforeach
 
 subdir('packaging')
 subdir('benchmarks')

@@ -9,6 +9,7 @@ client_sources = files(
   'service.c',
   'session.c',
   'start/attach.c',
+  'start/domain.c',
   'start/launch.c',
   'start/network.c',
   'start/start.c',

@@ -8,14 +8,6 @@
 #include "core/post.h"
 #include "core/settings.h"
 
-/* The low bits of a context select one of a communicator's separate message spaces. */
-enum lg_channel {
-    LG_CHANNEL_USER,
-    LG_CHANNEL_COLLECTIVE,
-    LG_CHANNEL_WINDOW,
-    LG_CHANNELS = 4
-};
-
 /* An ordered group of ranks. Its owner fills it in and keeps it while operations use it. */
 struct lg_comm {
     struct lugger *job;

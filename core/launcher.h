@@ -2,5 +2,10 @@
 #pragma once
 
 #include <stdint.h>
+#include <sys/types.h>
 
 int32_t lg_launcher_rank(void); /* 0 without a known launcher. */
+
+/* The nearest ancestor of a rank that is no rank or wrapper itself, such as mpirun or its daemon.
+ * 0 if there is none, or it is another user's, like slurmstepd. */
+pid_t lg_launcher_of(pid_t rank);

@@ -38,10 +38,11 @@ struct lg_rank_state {
     /* Rarely written, so that each sender can afford to read it. */
     alignas(2 * LG_LINE) _Atomic uint32_t asleep; /* Threads wait, but none of them polls. */
     _Atomic uint32_t bell;                        /* The futex that they sleep on. */
-    _Atomic uint32_t urgent;  /* The inbox holds something that must not wait for the rank. */
-    _Atomic uint32_t blocked; /* The engine leaves the outbox alone until the wire catches up. */
-    uint32_t id;              /* Its rank in the job. */
-    _Atomic lg_ref windows;   /* See core/window.h. */
+    _Atomic uint32_t urgent;     /* The inbox holds something that must not wait for the rank. */
+    _Atomic uint32_t blocked;    /* The engine leaves the outbox alone until the wire catches up. */
+    _Atomic uint32_t finalizing; /* For `lugger status`. */
+    uint32_t id;                 /* Its rank in the job. */
+    _Atomic lg_ref windows;      /* See core/window.h. */
 
     /* The rank's threads write these. */
     alignas(2 * LG_LINE) _Atomic uint64_t waiters;

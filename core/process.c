@@ -8,6 +8,7 @@
 /* As proc(5) numbers them. */
 enum {
     STATE = 3,
+    PARENT = 4,
     USER_TICKS = 14,
     SYSTEM_TICKS = 15,
     START_TICKS = 22,
@@ -33,6 +34,7 @@ bool lg_process_read(pid_t pid, struct lg_process *process)
     next += 3;
     for (size_t i = STATE + 1; i < LG_COUNT(fields); i++)
         fields[i] = strtoull(next, &next, 10);
+    process->parent = (pid_t)fields[PARENT];
     process->cpu_ns = (fields[USER_TICKS] + fields[SYSTEM_TICKS]) *
                       (LG_NS_PER_S / (uint64_t)sysconf(_SC_CLK_TCK));
     process->start_ticks = fields[START_TICKS];

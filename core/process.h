@@ -7,6 +7,7 @@
 
 struct lg_process {
     char state; /* The kernel's letter: R, S, T, Z... */
+    pid_t parent;
     uint64_t cpu_ns;
     uint64_t start_ticks; /* Since boot. */
     uint64_t resident_bytes;

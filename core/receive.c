@@ -1,13 +1,5 @@
 #include "core/receive.h"
 
-/* An offered message, for as long as pieces are to come or it waits for its receive. */
-struct arrival {
-    uint64_t coming_bytes;
-    lg_ref request;         /* Once it is matched. */
-    lg_ref message;         /* Its offer, while that is in the matcher. */
-    struct lg_queue parked; /* Pieces that came before the match. */
-};
-
 static struct lg_key arrival_key(const struct lg_parcel *parcel, uint64_t id)
 {
     return (struct lg_key){.context = id, .source = (int32_t)parcel->head.from};
@@ -23,7 +15,7 @@ static struct lg_slot *find_arrival(struct lg_rank *rank, const struct lg_parcel
 
 static void end_arrival(struct lg_rank *rank, struct lg_slot *slot)
 {
-    lg_heap_free(rank->node->heap, slot->value, sizeof(struct arrival));
+    lg_heap_free(rank->node->heap, slot->value, sizeof(struct lg_arrival));
     lg_table_remove(rank->node->heap, &rank->state->arrivals, slot);
 }
 
@@ -118,7 +110,7 @@ static void accept_offer(struct lg_rank *rank, struct lugger_request *request,
 {
     uint64_t id = ((const struct lg_offer *)parcel->record)->id;
     struct lg_slot *slot = find_arrival(rank, parcel, id);
-    struct arrival *arrival = lg_at(rank->node->heap, slot->value);
+    struct lg_arrival *arrival = lg_at(rank->node->heap, slot->value);
 
     if (parcel->head.op & LG_OFFER_SYNCHRONOUS ||
         (parcel->head.op & LG_OFFER_STREAMED && arrival->coming_bytes))
@@ -200,13 +192,13 @@ int lg_receive_probe(struct lg_rank *rank, const struct lg_key *pattern,
     if (parcel.head.type == LG_RECORD_OFFER) { /* It can no longer be revoked. */
         uint64_t id = ((const struct lg_offer *)parcel.record)->id;
 
-        ((struct arrival *)lg_at(heap, find_arrival(rank, &parcel, id)->value))->message = 0;
+        ((struct lg_arrival *)lg_at(heap, find_arrival(rank, &parcel, id)->value))->message = 0;
     }
     return 1;
 }
 
 static int open_arrival(struct lg_rank *rank, const struct lg_parcel *parcel,
-                        struct arrival **arrival)
+                        struct lg_arrival **arrival)
 {
     const struct lg_offer *offer = parcel->record;
     struct lg_heap *heap = rank->node->heap;
@@ -220,7 +212,7 @@ static int open_arrival(struct lg_rank *rank, const struct lg_parcel *parcel,
         !(slot = lg_table_add(heap, &rank->state->arrivals, &key, ref)))
         return lg_message_no_memory(rank);
     *arrival = lg_at(heap, ref);
-    **arrival = (struct arrival){.coming_bytes = offer->bytes - data_bytes(parcel)};
+    **arrival = (struct lg_arrival){.coming_bytes = offer->bytes - data_bytes(parcel)};
     return slot->value == ref ? 0 : -EPROTO;
 }
 
@@ -229,7 +221,7 @@ static inline int hear_message(struct lg_rank *rank, struct lg_parcel *parcel)
     const struct lg_key key = ((const struct lg_envelope *)parcel->record)->key;
     struct lg_matcher *matcher = &rank->state->matcher;
     struct lg_heap *heap = rank->node->heap;
-    struct arrival *arrival = NULL;
+    struct lg_arrival *arrival = NULL;
     struct lugger_request *request;
     struct lg_block *message;
     int rc;
@@ -252,7 +244,7 @@ static int hear_piece(struct lg_rank *rank, struct lg_parcel *parcel)
     struct lg_slot *slot =
         find_arrival(rank, parcel, ((const struct lg_piece *)parcel->record)->id);
     struct lg_heap *heap = rank->node->heap;
-    struct arrival *arrival;
+    struct lg_arrival *arrival;
     struct lg_block *block;
     lg_ref request;
 
@@ -278,7 +270,7 @@ static void hear_revoke(struct lg_rank *rank, const struct lg_parcel *parcel)
     uint64_t id = ((const struct lg_signal *)parcel->record)->id;
     struct lg_slot *slot = find_arrival(rank, parcel, id);
     struct lg_heap *heap = rank->node->heap;
-    struct arrival *arrival = slot ? lg_at(heap, slot->value) : NULL;
+    struct lg_arrival *arrival = slot ? lg_at(heap, slot->value) : NULL;
 
     if (!arrival || !arrival->message) /* Too late: the sender hears MATCHED instead. */
         return;

@@ -4,6 +4,14 @@
 
 #include "core/message.h"
 
+/* An offered message, for as long as pieces are to come or it waits for its receive. */
+struct lg_arrival {
+    uint64_t coming_bytes;
+    lg_ref request;         /* Once it is matched. */
+    lg_ref message;         /* Its offer, while that is in the matcher. */
+    struct lg_queue parked; /* Pieces that came before the match. */
+};
+
 /* `request` has its buffer and key. */
 int lg_receive_post(struct lg_rank *rank, struct lugger_request *request);
 

@@ -7,6 +7,14 @@
 
 #include <lugger.h>
 
+/* The low bits of a context select one of a communicator's separate message spaces. */
+enum lg_channel {
+    LG_CHANNEL_USER,
+    LG_CHANNEL_COLLECTIVE,
+    LG_CHANNEL_WINDOW,
+    LG_CHANNELS = 4
+};
+
 enum lg_request_kind {
     LG_REQUEST_SEND,
     LG_REQUEST_RECEIVE,

@@ -24,11 +24,16 @@ engine_sources = files(
 engine_dep = declare_dependency(dependencies: core_dep,
   link_with: static_library('engine', engine_sources, dependencies: core_dep))
 
-luggerd_sources = files(
+hwloc_dep = dependency('hwloc', version: '>=2.1', include_type: 'system')
+seats_sources = files('engine/seats.c')
+luggerd_sources = seats_sources + files(
+  'engine/claim.c',
   'engine/door.c',
   'engine/loop.c',
   'engine/main.c',
+  'engine/pending.c',
   'engine/placement.c',
+  'engine/report.c',
   'main.c',
 )
-luggerd_deps = [engine_dep, fabric_dep]
+luggerd_deps = [engine_dep, fabric_dep, service_dep, hwloc_dep, dependency('jansson')]

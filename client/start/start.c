@@ -5,6 +5,7 @@
  * neighbours. Every step ends in an exchange, which tells all ranks whether one has failed. */
 #include "client/collective.h"
 #include "client/start/attach.h"
+#include "client/start/domain.h"
 #include "client/start/launch.h"
 #include "client/start/network.h"
 
@@ -30,7 +31,7 @@ struct hello {
     uint8_t uuid[16];
     uint64_t peer_timeout_ns;
     uint32_t ranks_per_engine, native, collectives;
-    uint32_t unused;
+    uint32_t domain; /* This one is each rank's own: see domain.h. */
 };
 static_assert(sizeof(struct hello) == 128, "versions must be able to tell that they differ");
 
@@ -106,7 +107,8 @@ static int introduce(struct starter *starter)
                          .peer_timeout_ns = settings->peer_timeout_ns,
                          .ranks_per_engine = settings->ranks_per_engine,
                          .native = settings->native,
-                         .collectives = settings->collectives};
+                         .collectives = settings->collectives,
+                         .domain = lg_engine_domain(settings)};
     const struct hello *first = starter->hellos;
     int rc = 0;
 
@@ -133,20 +135,31 @@ static int introduce(struct starter *starter)
     return 0;
 }
 
+/* Within one host, shared memory does better than several engines and the fabric. */
+static bool splits_by_domain(const struct starter *starter)
+{
+    for (int32_t rank = 0; rank < starter->start->size; rank++)
+        if (starter->hellos[rank].network.id != starter->hellos->network.id)
+            return !starter->job->settings.ranks_per_engine;
+    return false;
+}
+
 /* Ranks can share an engine if they see the same abstract sockets and process ids. */
 static int form_nodes(struct starter *starter)
 {
     struct host {
-        uint64_t key[2];
+        uint64_t key[3];
         struct lg_place next;
         UT_hash_handle hh;
     } *room = calloc((uint32_t)starter->start->size, sizeof(*room)), *hosts = NULL, *host;
     uint32_t most = starter->job->settings.ranks_per_engine, nodes = 0, me;
+    const bool by_domain = splits_by_domain(starter);
 
     if (!room)
         return lg_fail(starter->err, ENOMEM, "out of memory");
     for (int32_t rank = 0; rank < starter->start->size; rank++) {
-        uint64_t key[2] = {starter->hellos[rank].network.id, starter->hellos[rank].pid_namespace};
+        const struct hello *hello = &starter->hellos[rank];
+        uint64_t key[3] = {hello->network.id, hello->pid_namespace, by_domain ? hello->domain : 0};
 
         HASH_FIND(hh, hosts, key, sizeof(key), host);
         if (!host) {
@@ -375,6 +388,7 @@ int lg_session_end(struct lugger *job)
     int rc = -ECONNABORTED;
 
     lg_collective_forget(&job->world);
+    lg_store(&job->rank.state->finalizing, 1);
     if (lg_session_begin(job, job->rank.id, LG_RECORD_JOB, sizeof(struct lg_record), &draft)) {
         draft.head.op = LG_JOB_FINISH;
         lg_session_commit(job, &draft, true);

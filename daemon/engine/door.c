@@ -1,4 +1,5 @@
 #include "daemon/engine/door.h"
+#include "daemon/engine/report.h"
 
 #include <stdlib.h>
 #include <string.h>
@@ -223,6 +224,8 @@ static int hear(struct lg_door *door, struct guest *guest, struct lg_error *err)
     else if (guest->rank && guest->stage != STAGE_ATTACHED && message.type == LG_CONTROL_MAPPED &&
              message.bytes == sizeof(body.mapped))
         rc = choose_way(door, guest, &message, err);
+    else if (guest->stage == STAGE_STRANGER && message.type == LG_CONTROL_STATUS)
+        rc = lg_report_send(guest->socket, &door->options, err);
     else
         rc = lg_fail(err, EPROTO, "the engine did not expect a message of type %u", message.type);
     lg_control_close_fds(&message);

@@ -10,7 +10,9 @@ struct lg_door_options {
     struct lg_engine *engine;
     const struct lg_setup *setup;
     const struct lg_endpoint *endpoint;
-    int segment_fd, doorbell; /* What each rank gets. */
+    int segment_fd, doorbell;       /* What each rank gets. */
+    const struct lg_fabric *fabric; /* These two for the status report. May be NULL. */
+    const bool *own_core;
 };
 
 /* Listens at once, and sets *socket to the random part of its name. */

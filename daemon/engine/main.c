@@ -21,6 +21,7 @@ struct process {
     struct lg_fabric *fabric;
     struct lg_door *door;
     struct lg_engine engine;
+    bool own_core;
 };
 
 /* Leaves the rank's family and process group, but not its session, which is its scheduling group.
@@ -60,7 +61,12 @@ static int take_setup(struct process *process, const struct lg_settings *policy,
         return rc;
     if (policy)
         lg_settings_overlay(&setup->settings, policy, LG_SCOPE_JOB | LG_SCOPE_CONFIG);
-    return lg_node_open(&process->node, process->segment_fd, err);
+    if ((rc = lg_node_open(&process->node, process->segment_fd, err)) < 0)
+        return rc;
+    if (policy && policy->memory_budget &&
+        lg_load(&process->node.segment->budget_bytes) > policy->memory_budget)
+        return lg_fail(err, EPERM, "the job takes a larger memory budget than the service granted");
+    return 0;
 }
 
 static int open_fabric(struct process *process, struct lg_error *err)
@@ -91,8 +97,9 @@ static int open_engine(struct process *process, struct lg_error *err)
 {
     struct lg_control_message answer = {LG_CONTROL_ENDPOINT, &process->endpoint,
                                         .bytes = sizeof(process->endpoint)};
-    struct lg_door_options door = {&process->engine, &process->setup, &process->endpoint,
-                                   process->segment_fd, -1};
+    struct lg_door_options door = {
+        &process->engine, &process->setup,   &process->endpoint, process->segment_fd, -1,
+        process->fabric,  &process->own_core};
     int rc;
 
     if ((door.doorbell = process->doorbell = eventfd(0, EFD_CLOEXEC | EFD_NONBLOCK)) < 0)
@@ -141,8 +148,8 @@ static int serve(struct process *process, const struct lg_settings *policy, stru
     loop = (struct lg_loop_options){&process->engine, process->fabric, process->door,
                                     process->doorbell, .short_slice = settings->short_slice};
     if (lg_door_has_all_ranks(process->door))
-        loop.own_core = lg_placement_apply(settings, process->engine.ranks,
-                                           process->node.shape.local_count, process->fabric);
+        loop.own_core = process->own_core = lg_placement_apply(
+            settings, process->engine.ranks, process->node.shape.local_count, process->fabric);
     return lg_loop_run(&loop, err);
 }
 

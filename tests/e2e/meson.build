@@ -5,10 +5,12 @@
 #   tsan      runs under ThreadSanitizer as well
 e2e_tests = {
   'collectives': ['asan'],
+  'config': ['quick', 'asan'],
   'harness': [],
   'mpi_functions': [],
   'one_sided': [],
   'pmix': ['asan'],
+  'service': ['asan'],
 }
 
 python = find_program('/usr/bin/python3', 'python3')

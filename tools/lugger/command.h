@@ -42,6 +42,8 @@ struct lg_command {
 extern const struct lg_command lg_run_command;
 extern const struct lg_command lg_bench_command;
 extern const struct lg_command lg_pingpong_command;
+extern const struct lg_command lg_status_command;
+extern const struct lg_command lg_doctor_command;
 
 /* `argv` is the whole command line. Options end at the first operand, or at "--". Returns 1 if
  * they ask for help. */

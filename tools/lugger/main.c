@@ -9,6 +9,8 @@
 /* In the order of --help. */
 static const struct lg_command *const commands[] = {
     &lg_run_command,
+    &lg_status_command,
+    &lg_doctor_command,
     NULL,
 };
 

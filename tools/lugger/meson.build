@@ -10,3 +10,8 @@ command_deps = [frame_dep]
 
 command_sources += notice_sources + files('run/child.c', 'run/listener.c', 'run/program.c',
   'run/report.c', 'run/run.c')
+
+command_sources += files('status/metrics.c', 'status/status.c', 'status/survey.c',
+  'status/tables.c', 'doctor/doctor.c', 'doctor/fabric.c', 'doctor/installation.c',
+  'doctor/kernel.c', 'doctor/loopback.c', 'doctor/trial.c')
+command_deps += [client_dep, fabric_dep]
