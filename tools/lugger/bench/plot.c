@@ -19,12 +19,13 @@ enum {
 
 static const struct plot {
     const char *test, *title;
-    bool linear; /* From 0 to 100. The others are logarithmic. */
+    bool linear;  /* From 0 to 100. The others are logarithmic. */
+    double scale; /* From the result's unit to the axis's. */
 } plots[] = {
-    {"latency", "Latency in \u00b5s (lower is better)", false},
-    {"rate", "Million messages a second (higher is better)", false},
-    {"bandwidth", "Bandwidth in MB/s (higher is better)", false},
-    {"exchange-overlap", "Overlap of an exchange with work, in % (higher is better)", true},
+    {"latency", "Latency in \u00b5s (lower is better)", false, 1},
+    {"rate", "Messages a second (higher is better)", false, 1e6},
+    {"bandwidth", "Bandwidth in MB/s (higher is better)", false, 1},
+    {"exchange-overlap", "Overlap of an exchange with work, in % (higher is better)", true, 1},
 };
 
 struct series {
@@ -56,6 +57,24 @@ static void add_point(struct panel *panel, struct series *series, uint64_t bytes
     panel->high = fmax(panel->high, fmax(cell->most, cell->median));
 }
 
+/* The grid's levels are 1, 2, 5, 10, 20 and so on. Gives the logarithm of one by its number. */
+static double level_place(int number)
+{
+    const double decade = floor(number / 3.0);
+
+    return decade + log10((double[]){1, 2, 5}[number - 3 * (int)decade]);
+}
+
+/* The nearest level at or beyond `place`, downwards for a `direction` of -1 and upwards for 1. */
+static double round_level(double place, int direction)
+{
+    int number = (int)(3 * place) - 2 * direction;
+
+    while (direction * (level_place(number) - place) < 0)
+        number += direction;
+    return level_place(number);
+}
+
 /* Returns false if the report has nothing for this plot. */
 static bool gather(const json_t *report, const struct plot *plot, struct panel *panel)
 {
@@ -77,8 +96,8 @@ static bool gather(const json_t *report, const struct plot *plot, struct panel *
     if (panel->left > panel->right)
         return false;
     panel->right = fmax(panel->right, panel->left + 1);
-    panel->low = plot->linear ? 0 : floor(log10(panel->low));
-    panel->high = plot->linear ? 100 : fmax(ceil(log10(panel->high)), panel->low + 1);
+    panel->low = plot->linear ? 0 : round_level(log10(panel->low), -1);
+    panel->high = plot->linear ? 100 : round_level(fmax(log10(panel->high), panel->low + 0.5), 1);
     return true;
 }
 
@@ -96,28 +115,28 @@ static double y_of(const struct panel *panel, double value)
 
 static void draw_level(const struct panel *panel, double value, bool labelled, FILE *out)
 {
-    const double y = y_of(panel, value);
+    const double y = y_of(panel, value), shown = value * panel->plot->scale;
+    const int prefix = (shown > 9e3) + (shown > 9e5);
 
     fprintf(out, "<path d=\"M%d %.1fH%d\" stroke=\"%s\"/>\n", LEFT, y, RIGHT,
             labelled ? "#d0d7de" : "#eef1f4");
     if (labelled)
-        fprintf(out, "<text x=\"%d\" y=\"%.1f\" text-anchor=\"end\">%g</text>\n", LEFT - 8, y + 4,
-                value);
+        fprintf(out, "<text x=\"%d\" y=\"%.1f\" text-anchor=\"end\">%g%s</text>\n", LEFT - 8, y + 4,
+                shown / (double[]){1, 1e3, 1e6}[prefix], (const char *[]){"", "k", "M"}[prefix]);
 }
 
 static void draw_axes(const struct panel *panel, FILE *out)
 {
     const int stride = (int)ceil((panel->right - panel->left + 1) / MOST_TICKS);
-    const bool few_decades = panel->high - panel->low <= 2;
+    const bool few_decades = panel->high - panel->low <= 3;
     char size[LG_FIGURE_BYTES];
 
     for (int percent = 0; panel->plot->linear && percent <= 100; percent += 25)
         draw_level(panel, percent, true, out);
-    for (int decade = (int)panel->low; !panel->plot->linear && decade <= panel->high; decade++) {
-        draw_level(panel, pow(10, decade), true, out);
-        for (int times = 2; times <= 5 && decade < panel->high; times += 3)
-            draw_level(panel, times * pow(10, decade), few_decades, out);
-    }
+    for (int number = (int)(3 * panel->low) - 2;
+         !panel->plot->linear && level_place(number) <= panel->high; number++)
+        if (level_place(number) >= panel->low)
+            draw_level(panel, pow(10, level_place(number)), few_decades || number % 3 == 0, out);
     for (int octave = (int)panel->left; octave <= panel->right; octave += stride)
         fprintf(out,
                 "<path d=\"M%.1f %dv5\" stroke=\"#57606a\"/>"
