@@ -68,6 +68,14 @@ endforeach
 
 # The command
 
+subdir('tools/measure')
+executable('lugger-bench-api', 'tools/measure/api_main.c', dependencies: crew_dep,
+  install: true, install_dir: private_dir, install_rpath: '$ORIGIN/..')
+foreach abi, mpi : mpi_deps
+  executable('lugger-bench-' + abi, 'tools/measure/mpi_main.c', dependencies: [measure_dep, mpi],
+    install: true, install_dir: private_dir)
+endforeach
+
 subdir('tools/lugger')
 lugger = executable('lugger', command_sources, dependencies: command_deps,
   install: true, install_dir: private_dir, install_rpath: '$ORIGIN/..')

@@ -99,7 +99,7 @@ static void given_counts_are_exact_and_the_warmup_is_not_timed(void **state)
 
 static void exactly_the_links_of_one_bad_node_are_slow(void **state)
 {
-    struct lg_member members[8] = {{"host", ""}};
+    struct lg_member members[8] = {{.host = "host"}};
 
     (void)state;
     for (int32_t nodes = 3; nodes <= 8; nodes++) {

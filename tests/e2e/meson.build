@@ -11,6 +11,11 @@ e2e_tests = {
   'one_sided': [],
   'pmix': ['asan'],
   'service': ['asan'],
+  'command_line': ['quick'],
+  'pingpong': [],
+  'bench': [],
+  'model': [],
+  'bench_reports': ['asan'],
 }
 
 python = find_program('/usr/bin/python3', 'python3')

@@ -11,12 +11,12 @@ from harness import SOURCE, need, run
 
 MODELS = sorted((SOURCE / "tests/model").glob("*.pml"))
 MUTANTS = [(model, name) for model in MODELS
-           for name in dict.fromkeys(re.findall(r"^#ifn?def (\w+)", model.read_text(), re.M))]
+           for line in re.findall("Mutants: ([A-Z_ ]+)", model.read_text()) for name in line.split()]
 
 
 def verify(folder, model, *flags):
     need("spin", "cc")
-    shutil.copy(model, folder)
+    shutil.copytree(model.parent, folder, dirs_exist_ok=True)
     run("spin", *flags, "-a", model.name, cwd=folder)
     run("cc", "-w", "-DSAFETY", "-DMEMLIM=2000", "pan.c", "-o", "pan", cwd=folder)
     report = run("./pan", "-n", "-m100000", "-w22", cwd=folder, timeout=120).stdout

@@ -1,7 +1,10 @@
 /* core/ring.[ch]: two producers and a consumer on a ring that wraps, fills and spills.
  *
  * Every record arrives once and whole, in its producer's order. Once it has found nothing, the
- * consumer looks again only when lg_ring_has_record() says so: a lost hint shows as a deadlock. */
+ * consumer looks again only when lg_ring_has_record() says so: a lost hint shows as a deadlock.
+ *
+ * Mutants: HINT_BEFORE_SPILL LENGTH_BEFORE_RECORD RESERVE_PAST_SPILL SPILL_OVERTAKES
+ * Mutants: ROOM_BEFORE_CLEARING */
 
 #define LINES 3
 #define RECYCLE_LINES 2

@@ -11,6 +11,8 @@ static const struct lg_command *const commands[] = {
     &lg_run_command,
     &lg_status_command,
     &lg_doctor_command,
+    &lg_bench_command,
+    &lg_pingpong_command,
     NULL,
 };
 

@@ -15,3 +15,7 @@ command_sources += files('status/metrics.c', 'status/status.c', 'status/survey.c
   'status/tables.c', 'doctor/doctor.c', 'doctor/fabric.c', 'doctor/installation.c',
   'doctor/kernel.c', 'doctor/loopback.c', 'doctor/trial.c')
 command_deps += [client_dep, fabric_dep]
+command_sources += files('sweep.c', 'pingpong/pairs.c', 'pingpong/pingpong.c', 'bench/bench.c',
+  'bench/compare.c', 'bench/contest.c', 'bench/describe.c', 'bench/job.c', 'bench/page.c',
+  'bench/plot.c', 'bench/report.c', 'bench/suite.c', 'bench/table.c')
+command_deps += [crew_dep, cc.find_library('m', required: false)]

@@ -29,23 +29,9 @@ static int connect_to_launcher(struct lg_crew *crew, struct lg_error *err)
     return 0;
 }
 
-static struct lg_member describe_self(void)
-{
-    FILE *boot = fopen("/proc/sys/kernel/random/boot_id", "re");
-    struct lg_member self = {"", ""};
-
-    gethostname(self.host, sizeof(self.host) - 1);
-    if (boot) {
-        if (!fgets(self.boot_id, sizeof(self.boot_id), boot))
-            self.boot_id[0] = '\0';
-        fclose(boot);
-    }
-    return self;
-}
-
 static bool share_host(const struct lg_crew *crew, int32_t a, int32_t b)
 {
-    return memcmp(&crew->members[a], &crew->members[b], sizeof(*crew->members)) == 0;
+    return crew->members[a].network.id == crew->members[b].network.id;
 }
 
 static void find_hosts(struct lg_crew *crew)
@@ -65,9 +51,11 @@ static void find_hosts(struct lg_crew *crew)
 
 int lg_crew_join(struct lg_crew *crew, const struct lg_settings *settings, struct lg_error *err)
 {
-    const struct lg_member self = describe_self();
+    struct lg_member self = {.host = ""};
 
     *crew = (struct lg_crew){.settings = *settings};
+    gethostname(self.host, sizeof(self.host) - 1);
+    lg_network_describe(&self.network, &crew->interfaces);
     if (connect_to_launcher(crew, err) < 0)
         return lg_error_result(err);
     if (crew->size < 2)

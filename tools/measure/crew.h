@@ -2,6 +2,7 @@
 #pragma once
 
 #include "client/pmix.h"
+#include "client/start/network.h"
 #include "daemon/fabric/fabric.h"
 #include "include/lugger.h"
 #include "tools/measure/pmi.h"
@@ -11,7 +12,7 @@
 
 struct lg_member {
     char host[HOST_NAME_MAX + 1];
-    char boot_id[40]; /* Containers on different machines may share a name. */
+    struct lg_network network;
 };
 
 struct lg_crew {
@@ -21,6 +22,7 @@ struct lg_crew {
     struct lg_member *members;
     int32_t *firsts; /* The lowest rank of each host. */
     struct lg_settings settings;
+    struct lg_interface_names interfaces; /* This host's. */
 
     lugger_allgather_fn allgather;
     void *connection;

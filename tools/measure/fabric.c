@@ -102,8 +102,12 @@ static void recv_now(void *data, uint64_t bytes, int32_t from, int32_t tag)
 
 static int open_endpoint(struct lg_crew *crew, struct lg_error *err)
 {
+    /* The engines' first choice. */
+    const char *interface =
+        lg_network_choose(&crew->members[crew->rank].network, &crew->interfaces,
+                          &crew->members->network, sizeof(*crew->members), (uint32_t)crew->size, 0);
     struct lg_fabric_request request = {
-        .settings = &crew->settings, .ip_interface = crew->hosts == 1 ? "lo" : NULL, .peers = 1};
+        .settings = &crew->settings, .ip_interface = *interface ? interface : NULL, .peers = 1};
     uint8_t(*uuids)[sizeof(request.uuid)] = calloc(crew->size, sizeof(*uuids));
     int rc;
 

@@ -7,4 +7,4 @@ measure_dep = declare_dependency(dependencies: core_dep,
 crew_deps = [measure_dep, pmix_dep, fabric_dep, liblugger_dep]
 crew_dep = declare_dependency(dependencies: crew_deps,
   link_with: static_library('crew', 'crew.c', 'fabric.c', 'lugger.c', 'pmi.c',
-    dependencies: crew_deps))
+    '../../client/start/network.c', dependencies: crew_deps))

@@ -1,0 +1,80 @@
+/* A rank waits for one record and then computes for good, while another sender posts an urgent one.
+ * Whenever that comes, the rank or the engine handles it, although the engine sleeps when it can.
+ *
+ * Mutants: PASS_BEFORE_ANNOUNCING RELEASE_IGNORES_THE_MARK URGENT_RECORD_LEFT_BEHIND
+ * Mutants: URGENCY_CLEARED_AFTER_THE_LOOK ALERT_MINDS_ONLY_ITS_OWN_RECORD */
+#define THREADS 1
+#define RECORDS 2
+#define URGENT 1
+#include "node.inc"
+
+active proctype thread()
+{
+    byte me, seen;
+    bit is_engine, left, progressed;
+
+    lg_wait_for();
+    lock_and_unlock()
+}
+
+active proctype sender()
+{
+    byte seen;
+    bit is_engine;
+
+    if
+    :: post(0, false)
+    :: post(0, true)
+    fi
+}
+
+active proctype urgent_sender()
+{
+    byte seen;
+    bit is_engine;
+
+    post(URGENT, true)
+}
+
+/* run() in daemon/engine/loop.c, with stand_in() for its pass. */
+active proctype engine()
+{
+    byte seen;
+    bit is_engine = 1, left, progressed, may_sleep;
+
+    do
+    ::
+#ifndef PASS_BEFORE_ANNOUNCING
+        if /* Then W4. */
+        :: engine_state = ASLEEP; may_sleep = 1
+        :: engine_state = AWAKE
+        fi;
+#endif
+        if
+        :: urgent ->
+            if
+            :: pollers + sleepers == 0 ->
+                if
+                :: HAS_RECORD -> lg_progress()
+                :: else
+                fi
+            :: else
+            fi
+        :: else
+        fi;
+#ifdef PASS_BEFORE_ANNOUNCING
+        engine_state = ASLEEP; may_sleep = 1;
+#endif
+        if
+        :: may_sleep && !progressed ->
+end_asleep: d_step { doorbell -> doorbell = 0 }
+        :: else
+        fi;
+        d_step { progressed = 0; may_sleep = 0 }
+    od
+}
+
+active proctype judge()
+{
+    timeout -> assert(handled[URGENT])
+}
