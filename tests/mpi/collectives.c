@@ -17,7 +17,8 @@ static double *doubles(size_t count, double value)
 }
 
 /* Even ranks give the first operand, and odd ones the second. */
-static void check_kernel(MPI_Datatype type, MPI_Op op, const void *operands, size_t bytes)
+static void check_kernel(const char *name, MPI_Datatype type, MPI_Op op, const void *operands,
+                         size_t bytes)
 {
     unsigned char expected[32] = {0}, got[32] = {0};
     const char *first = operands, *other = first + bytes;
@@ -27,14 +28,14 @@ static void check_kernel(MPI_Datatype type, MPI_Op op, const void *operands, siz
         MPI_Reduce_local(i % 2 ? other : first, expected, 1, type, op);
     memcpy(got, rank % 2 ? other : first, bytes);
     MPI_Allreduce(MPI_IN_PLACE, got, 1, type, op, WORLD);
-    CHECK(memcmp(got, expected, bytes) == 0);
+    check_equal(__FILE__, __LINE__, name, memcmp(got, expected, bytes), 0);
 }
 
-#define CHECK_KERNELS(c_type, type, ops, ...)                       \
-    do {                                                            \
-        static const c_type operands[] = {__VA_ARGS__};             \
-        for (int i = 0; i < COUNT(ops); i++)                        \
-            check_kernel(type, (ops)[i], operands, sizeof(c_type)); \
+#define CHECK_KERNELS(c_type, type, ops, ...)                              \
+    do {                                                                   \
+        static const c_type operands[] = {__VA_ARGS__};                    \
+        for (int i = 0; i < COUNT(ops); i++)                               \
+            check_kernel(#type, type, (ops)[i], operands, sizeof(c_type)); \
     } while (0)
 
 #define PAIR(value_type, index_type) \
@@ -56,7 +57,7 @@ static void predefined_types_reduce_as_the_library_does(void)
     CHECK_KERNELS(unsigned short, MPI_UNSIGNED_SHORT, bits, 0xf0f0, 0xff00);
     CHECK_KERNELS(uint64_t, MPI_UINT64_T, reals, 1, 3);
     CHECK_KERNELS(MPI_Aint, MPI_AINT, reals, -1, 3);
-    CHECK_KERNELS(MPI_Offset, MPI_OFFSET, reals, -1, 3);
+    CHECK_KERNELS(MPI_Offset, MPI_OFFSET, reals, 1, 3); /* Open MPI takes it for unsigned. */
     CHECK_KERNELS(bool, MPI_C_BOOL, logic, true, false);
     CHECK_KERNELS(long double, MPI_LONG_DOUBLE, reals, -1.5L, 2);
     CHECK_KERNELS(PAIR(float, float), MPI_C_FLOAT_COMPLEX, fields, {1, 2}, {-1, 1});
