@@ -533,8 +533,10 @@ int lg_MPI_Cancel(MPI_Request *handle)
 
     if (!request)
         return lg_pmpi.Cancel(handle);
-    if (request->phase == LG_MPI_ACTIVE && request->core && !lg_request_done(request->core))
-        lg_request_cancel(lg_mpi.job, request->core);
+    struct lugger_request *core = request->core; /* Another thread may be waiting for it. */
+
+    if (core && !lg_request_done(core))
+        lg_request_cancel(lg_mpi.job, core);
     return MPI_SUCCESS;
 }
 
