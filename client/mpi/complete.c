@@ -361,18 +361,14 @@ static int test_all(struct batch *batch, struct outcome o)
     return MPI_SUCCESS;
 }
 
-/* While both sides have work, neither may block. */
+/* The library's come first: the engine moves lugger's meanwhile, but nothing would move those. */
 static int wait_all(struct batch *batch, struct outcome o)
 {
     int rc = MPI_SUCCESS;
 
-    *o.number = !batch->natives;
-    while (!*o.number && rc == MPI_SUCCESS) {
-        rc = ask_library(batch, ALL, all_are_done(batch), o);
-        if (!*o.number) {
-            poll_once(batch);
-            lg_mpi_missed();
-        }
+    if (lg_unlikely(batch->natives)) {
+        lg_session_flush(lg_mpi.job);
+        rc = ask_library(batch, ALL, true, o);
     }
     for (int i = 0; batch->has_kinds && i < batch->count; i++)
         if (find(batch->handles[i]))

@@ -6,7 +6,6 @@
 
 /* A blocking call may return while the library still holds what it sent. */
 #define AFTERMATH_NS (20 * LG_NS_PER_MS)
-#define MISSES_PER_TENDING 256
 
 static struct {
     MPI_Request never; /* Testing an incomplete request drives every library; probing does not. */
@@ -14,7 +13,6 @@ static struct {
     _Atomic int64_t requests, windows;
     _Atomic bool was_used;
     _Atomic uint64_t used_ns;
-    _Atomic uint32_t misses;
 } native = {.testing = PTHREAD_MUTEX_INITIALIZER};
 
 void lg_mpi_native_used(void)
@@ -94,10 +92,7 @@ static bool tend(void *unused)
 
 void lg_mpi_missed(void)
 {
-    const uint32_t misses = lg_load(&native.misses) + 1;
-
-    lg_store(&native.misses, misses);
-    if (lg_unlikely(has_pending() || misses % MISSES_PER_TENDING == 0))
+    if (lg_unlikely(has_pending()))
         drive();
     lg_poll_missed(lg_mpi.job);
 }

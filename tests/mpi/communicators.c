@@ -61,7 +61,9 @@ static MPI_Comm *make_topologies(MPI_Comm parent, MPI_Comm *made)
     for (int i = 0; i < size; i++)
         index[i] = i + 1;
     MPI_Graph_create(parent, size - 1, index, edges, false, &made[2]);
-    MPI_Dist_graph_create(parent, 1, &me, &one, edges, &one, MPI_INFO_NULL, false, &made[3]);
+    made[3] = MPI_COMM_NULL;
+    if (!library_is("MVAPICH")) /* 4.1 hangs in this call, also without lugger. */
+        MPI_Dist_graph_create(parent, 1, &me, &one, edges, &one, MPI_INFO_NULL, false, &made[3]);
     MPI_Dist_graph_create_adjacent(parent, 1, &me, &one, 1, &me, &one, MPI_INFO_NULL, false,
                                    &made[4]);
     free(edges);

@@ -70,6 +70,16 @@ bool has_pattern(const unsigned char *data, size_t bytes, unsigned mark)
     return true;
 }
 
+bool library_is(const char *name)
+{
+    static char version[MPI_MAX_LIBRARY_VERSION_STRING];
+    int length;
+
+    if (!version[0])
+        MPI_Get_library_version(version, &length);
+    return strncmp(version, name, strlen(name)) == 0;
+}
+
 int count_of(const MPI_Status *status, MPI_Datatype type)
 {
     int count;

@@ -52,6 +52,7 @@ void *allocate(size_t bytes); /* Zeroed. */
 unsigned char *patterned(size_t bytes, unsigned mark);
 bool has_pattern(const unsigned char *data, size_t bytes, unsigned mark);
 
+bool library_is(const char *name);
 int count_of(const MPI_Status *status, MPI_Datatype type);
 bool is_cancelled(const MPI_Status *status);
 bool is_empty(const MPI_Status *status);
