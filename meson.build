@@ -66,6 +66,17 @@ foreach abi, headers : mpi_header_deps
     install: true, install_dir: private_dir)
 endforeach
 
+# The profiler of `lugger advise`
+
+subdir('client/advise')
+foreach abi, headers : mpi_header_deps
+  shared_module('lugger-advise-' + abi, advise_sources, name_prefix: '',
+    dependencies: [core_dep, headers], gnu_symbol_visibility: 'hidden',
+    override_options: ['b_lundef=false'],
+    link_args: '-Wl,--version-script=' + mpi_layer_map, link_depends: mpi_layer_map,
+    install: true, install_dir: private_dir)
+endforeach
+
 # The command
 
 subdir('tools/measure')

@@ -19,6 +19,7 @@ endif
 
 subdir('unit')
 subdir('collectives')
+subdir('advise')
 subdir('commands')
 subdir('mpi')
 subdir('launchers')

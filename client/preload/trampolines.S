@@ -1,4 +1,5 @@
 /* The stubs that stub.h describes, and dlsym(). MPI functions take only integers and pointers. */
+#include "client/advise/functions.h"
 #include "client/mpi/functions.h"
 
 .macro begin name
@@ -158,6 +159,7 @@ begin \name
 mark .data, lg_functions
 mark .text, lg_stub_code
 LG_MPI_FUNCTIONS(STUBS)
+LG_ADVISE_FUNCTIONS(STUBS)
 mark .text, lg_stub_code_end
 mark .data, lg_functions_end
 

@@ -6,6 +6,7 @@
 e2e_tests = {
   'collectives': ['asan'],
   'config': ['quick', 'asan'],
+  'advise': ['asan'],
   'harness': [],
   'mpi_functions': [],
   'one_sided': [],

@@ -40,6 +40,7 @@ struct lg_command {
 
 /* The commands, each defined beside its code and listed in main.c. */
 extern const struct lg_command lg_run_command;
+extern const struct lg_command lg_advise_command;
 extern const struct lg_command lg_bench_command;
 extern const struct lg_command lg_pingpong_command;
 extern const struct lg_command lg_status_command;

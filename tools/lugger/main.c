@@ -9,6 +9,7 @@
 /* In the order of --help. */
 static const struct lg_command *const commands[] = {
     &lg_run_command,
+    &lg_advise_command,
     &lg_status_command,
     &lg_doctor_command,
     &lg_bench_command,

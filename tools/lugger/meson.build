@@ -19,3 +19,11 @@ command_sources += files('sweep.c', 'pingpong/pairs.c', 'pingpong/pingpong.c', '
   'bench/compare.c', 'bench/contest.c', 'bench/describe.c', 'bench/job.c', 'bench/page.c',
   'bench/plot.c', 'bench/report.c', 'bench/suite.c', 'bench/table.c')
 command_deps += [crew_dep, cc.find_library('m', required: false)]
+
+advice_lib = static_library('advice', 'advise/analysis.c', 'advise/json.c', 'advise/load.c',
+  'advise/page.c', 'advise/savings.c', 'advise/symbols.c', 'advise/text.c', 'advise/timeline.c',
+  'advise/trace.c', 'advise/words.c',
+  dependencies: [frame_dep, dependency('libdw'), cc.find_library('m')])
+advice_dep = declare_dependency(link_with: advice_lib, dependencies: frame_dep)
+command_sources += files('advise/advise.c')
+command_deps += advice_dep
