@@ -13,7 +13,7 @@
 #define WORLD MPI_COMM_WORLD
 #define N (512 * 1024)
 #define WORK_US 8000
-#define SEPARATE __attribute__((noinline, optimize("no-optimize-sibling-calls", "no-ipa-icf")))
+#define SEPARATE __attribute__((noinline))
 
 static int rank, peer, step;
 static double *out, *in, *other;
@@ -227,7 +227,6 @@ SEPARATE static void late_sender(void)
         MPI_Ssend(out, 1000, MPI_DOUBLE, peer, 0, WORLD);
     } else {
         MPI_Recv(in, N, MPI_DOUBLE, peer, 0, WORLD, MPI_STATUS_IGNORE); /* @late_sender */
-        work(1);
         use(in, 0, 1000, 1);
     }
 }

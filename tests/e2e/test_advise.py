@@ -153,6 +153,7 @@ def test_ranks_with_different_clocks_are_compared_rightly():
                '$((1000 - 999 * OMPI_COMM_WORLD_RANK)) "$@"', "-"]
     found = site(pattern("late_sender", 8, before=shifted), "late_sender")
     assert (found["verdict"], found["late_rank"]) == ("imbalance", 1)
+    found = site(pattern("late_use", 8, before=shifted), "exchange")
     assert_slack(found["receive_buffer"]["after"], "use")
 
 
@@ -223,7 +224,7 @@ def test_text_comes_on_stderr_and_names_offsets_without_debug_information(tmp_pa
     need("objcopy", "addr2line")
     run("objcopy", "--strip-debug", program("patterns"), tmp_path / "bare")
     result = mpirun(2, LUGGER, "advise", tmp_path / "bare", "late_use", 4)
-    assert result.stdout.split()[:2] == ["total", "22020048"]
+    assert result.stdout.split()[:2] == ["total", "11534316"]  # 10 N + 4 sum(i % 7)
     offset = re.search(r" 1\. bare\+(0x\w+) MPI_Sendrecv in exchange blocks for", result.stderr)[1]
     assert line("exchange") in run("addr2line", "-e", program("patterns"), offset).stdout
     assert "compile with -g" in result.stderr

@@ -210,10 +210,9 @@ static void estimate(struct lg_analysis *analysis, struct sums *sums)
 static bool is_worthwhile(const struct lg_analysis *analysis, const struct lg_finding *finding,
                           double saving_ns)
 {
-    const double blocked_ns = finding->sum.transfer_ns + finding->sum.queued_ns;
-
     return saving_ns >= LEAST_SHARE_OF_RUN * analysis->wall_ns &&
-           saving_ns * analysis->profile->job.ranks >= LEAST_SHARE_OF_CALL * blocked_ns;
+           saving_ns * analysis->profile->job.ranks >=
+               LEAST_SHARE_OF_CALL * finding->sum.blocked_ns;
 }
 
 static enum lg_verdict judge(const struct lg_analysis *analysis, const struct lg_finding *finding)
