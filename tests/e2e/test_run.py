@@ -72,12 +72,15 @@ def test_each_signal_reaches_the_program_once(flags, send):
     assert job.wait().stdout.split() == ["ready", "SIGUSR1", "SIGUSR2"]
 
 
-def test_killing_the_parent_kills_the_program():
-    job = Job(LUGGER, "run", "--summary", "sh", "-c", "echo ready; exec sleep 60")
+def test_killing_the_parent_kills_the_program_and_leaves_no_old_stats(tmp_path):
+    stats = tmp_path / "stats.json"
+    stats.write_text("from an earlier run")
+    job = Job(LUGGER, "run", "--stats", stats, "sh", "-c", "echo ready; exec sleep 60")
     job.wait_for_output("ready")
     os.kill(job.pid, signal.SIGKILL)
     job.wait(check=False)
     wait_until(lambda: not job.pids(), "the program to end", timeout=5)
+    assert stats.read_text() == ""
 
 
 def test_parent_stops_and_continues_with_the_program():
@@ -118,7 +121,6 @@ def test_preload_needs_only_the_c_library():
 
 def test_require_fails_if_the_program_never_enters_lugger(tmp_path):
     stats = tmp_path / "stats.json"
-    stats.write_text("from an earlier run")
     result = run(LUGGER, "run", "--require", "--stats", stats, "true", check=False)
     assert result.returncode == 1
     assert "did not call MPI_Init" in result.stderr

@@ -11,6 +11,7 @@
 #include <poll.h>
 #include <stdlib.h>
 #include <string.h>
+#include <unistd.h>
 
 #define NEVER_ENTERED "the program did not call MPI_Init through a shared MPI library"
 #define NEVER_FINISHED "the program ended before MPI_Finalize"
@@ -22,6 +23,17 @@ struct watch {
     struct lg_notice last;
     bool failed;
 };
+
+/* If this process is killed, an earlier run's file must not pass for this one's. */
+static int clear_stats(const char *path, struct lg_error *err)
+{
+    if (lg_output_check(path, err) < 0)
+        return lg_error_result(err);
+    /* EINVAL is a pipe or a device. */
+    if (strcmp(path, "-") != 0 && truncate(path, 0) != 0 && errno != ENOENT && errno != EINVAL)
+        return lg_fail(err, EIO, "cannot write %s: %m", path);
+    return 0;
+}
 
 static void write_stats(struct watch *watch)
 {
@@ -57,7 +69,7 @@ static void report(struct watch *watch)
     if (last->type != LG_NOTICE_TOTALS) {
         if (last->rank != 0)
             return;
-        write_stats(watch); /* An earlier run's file must not pass for this one's. */
+        write_stats(watch);
     }
     if (watch->settings->summary)
         lg_report_print_summary(last, stderr);
@@ -85,7 +97,7 @@ static int watch_program(const struct lg_arguments *arguments, struct lg_error *
     struct watch watch = {.settings = &arguments->settings, .last.rank = lg_launcher_rank()};
 
     if (watch.settings->stats[0] && watch.last.rank == 0 &&
-        lg_output_check(watch.settings->stats, err) < 0)
+        clear_stats(watch.settings->stats, err) < 0)
         return lg_error_result(err);
     if (lg_listener_open(&watch.listener, err) < 0 || lg_child_fork(&watch.child, err) < 0)
         return lg_error_result(err);
