@@ -4,7 +4,7 @@ import json
 import tempfile
 from pathlib import Path
 
-from harness import FOREIGN, LUGGER, SOURCE, mpirun, need, run
+from harness import FOREIGN, LUGGER, SOURCE, abi, mpirun, need, run
 
 PROGRAMS = SOURCE / "tests/languages"
 _folder = tempfile.TemporaryDirectory(prefix="lugger-languages-")
@@ -17,6 +17,10 @@ def compiled(compiler, source, *flags):
     naming = [f"-out:{output}"] if compiler == "mcs" else ["-o", output]
     run(compiler, PROGRAMS / source, *naming, *flags)
     return output
+
+
+def ring(mpi="ompi", *flags):
+    return compiled("mpicc." + abi(mpi), "ring.c", *flags)
 
 
 def lugger_run(*flags):

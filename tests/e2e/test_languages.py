@@ -4,7 +4,7 @@ import shlex
 import pytest
 
 from harness import PEER_MPIS, PYTHON, SYSTEM_MPIS, abi, mpirun, need, run
-from languages import PROGRAMS, compiled, run_with_stats
+from languages import PROGRAMS, compiled, ring, run_with_stats
 
 ALL_MPIS = SYSTEM_MPIS + PEER_MPIS
 SONAMES = {"openmpi": "libmpi.so.40", "mpich": "libmpich.so.12"}
@@ -23,10 +23,6 @@ def check(mpi, *command, sends, output="ok", ranks=3, env=None):
     return result, stats
 
 
-def ring(mpi, *flags):
-    return compiled("mpicc." + abi(mpi), "ring.c", *flags)
-
-
 @pytest.mark.parametrize("mpi, library", [
     ("ompi", "Open MPI v4"), ("ompi5", "Open MPI v5"), ("mpich", "MPICH Version: 4"),
     ("mpich5", "MPICH Version: 5"), ("mvapich", "MVAPICH"), ("impi", "Intel(R) MPI")])
@@ -40,9 +36,10 @@ def test_cpp_with_static_objects_and_exceptions(mpi):
     check(mpi, compiled("mpicxx." + abi(mpi), "ring.cpp", "-DOMPI_SKIP_MPICXX"), sends=2)
 
 
+# The modules change between releases, so a peer runs only the program that includes mpif.h.
 @pytest.mark.parametrize("mpi, binding", [
-    *((mpi, binding) for mpi in (*SYSTEM_MPIS, "ompi5")
-      for binding in ("MPIFH", "MPI_MODULE", "MPI_F08")), ("mpich5", "MPIFH")])
+    *((mpi, binding) for mpi in SYSTEM_MPIS for binding in ("MPIFH", "MPI_MODULE", "MPI_F08")),
+    ("ompi5", "MPIFH"), ("mpich5", "MPIFH")])
 def test_fortran(mpi, binding):
     program = compiled("mpif90." + abi(mpi), "ring.F90", "-D" + binding, *FORTRAN_FLAGS)
     check(mpi, program, sends=6)
