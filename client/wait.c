@@ -15,7 +15,8 @@
 #define SECOND_POLL_NS (100 * LG_NS_PER_US) /* Beside another poller of the same rank. */
 #define SPINS 32                            /* Between looks at the clock. */
 
-#define TEND_NS (50 * LG_NS_PER_US)
+#define TEND_NS (100 * LG_NS_PER_US)
+#define BUSY_TEND_NS LG_NS_PER_MS             /* While waits are short. */
 #define TENDING_SLEEP_NS (200 * LG_NS_PER_US) /* While the other library has work pending. */
 #define TENDED_SLEEP_NS (10 * LG_NS_PER_MS)
 #define CHECK_NS (250 * LG_NS_PER_MS) /* Between looks at whether the engine lives. */
@@ -44,11 +45,6 @@ static _Thread_local struct {
     uint64_t tended_ns;
     uint32_t misses;
 } self;
-
-static uint64_t pollers_of(uint64_t waiters)
-{
-    return waiters % LG_SLEEPER;
-}
 
 static uint64_t sleepers_of(uint64_t waiters)
 {
@@ -195,7 +191,7 @@ static void sleep_until(struct waiter *waiter, uint64_t deadline_ns)
     sleeper.bit = 1U << job->sleeps++ % 32;
     DL_APPEND(job->sleepers, &sleeper);
     pthread_mutex_unlock(&job->sleepers_lock);
-    if (pollers_of(atomic_fetch_add(&state->waiters, LG_SLEEPER - LG_POLLER)) == 1)
+    if (lg_pollers_of(atomic_fetch_add(&state->waiters, LG_SLEEPER - LG_POLLER)) == 1)
         stop_polling(job);
     lg_futex_wait(&state->bell, bell, sleeper.bit, deadline_ns);
     atomic_fetch_sub(&state->waiters, LG_SLEEPER - LG_POLLER);
@@ -206,11 +202,12 @@ static void sleep_until(struct waiter *waiter, uint64_t deadline_ns)
 }
 
 /* Returns the longest sleep that the other library can bear. */
-static uint64_t tend(struct lugger *job, uint64_t now_ns)
+static uint64_t tend(struct lugger *job, uint64_t now_ns, uint64_t waited_ns)
 {
     if (!job->tend)
         return CHECK_NS;
-    if (lg_load(&job->tending) || now_ns - self.tended_ns > TEND_NS) {
+    if (lg_load(&job->tending) ||
+        now_ns - self.tended_ns > (waited_ns > TEND_NS ? TEND_NS : BUSY_TEND_NS)) {
         self.tended_ns = now_ns;
         lg_store(&job->tending, job->tend(job->tend_arg));
     }
@@ -219,10 +216,17 @@ static uint64_t tend(struct lugger *job, uint64_t now_ns)
 
 static bool should_sleep(const struct waiter *waiter, uint64_t now_ns)
 {
-    if (pollers_of(lg_load(&waiter->job->rank.state->waiters)) > 1)
+    if (lg_pollers_of(lg_load(&waiter->job->rank.state->waiters)) > 1)
         return now_ns - waiter->began_ns > SECOND_POLL_NS;
     return now_ns - waiter->idle_since_ns >
            (lg_spin_is_alone(&self.spin) ? ALONE_POLL_NS : CROWDED_POLL_NS);
+}
+
+static void doze(struct lg_rank_state *state, uint64_t now_ns)
+{
+    if (!lg_spin_is_alone(&self.spin))
+        lg_store(&state->dozing, lg_load(&state->dozing) + 1);
+    lg_spin_turn(&self.spin, now_ns);
 }
 
 /* Returns false once the waiter's patience is over. */
@@ -237,9 +241,9 @@ static bool idle(struct waiter *waiter)
     if ((waited_ns = now_ns - waiter->began_ns) >= waiter->patience_ns)
         return false;
     check_engine(waiter->job, now_ns);
-    sleep_ns = tend(waiter->job, now_ns);
+    sleep_ns = tend(waiter->job, now_ns, waited_ns);
     if (!should_sleep(waiter, now_ns))
-        lg_spin_turn(&self.spin, now_ns);
+        doze(waiter->job->rank.state, now_ns);
     else if (!waiter->condition(waiter->arg))
         sleep_until(waiter, now_ns + lg_min(sleep_ns, waiter->patience_ns - waited_ns));
     return true;
@@ -281,8 +285,10 @@ int lg_wait_for(struct lugger *job, lg_condition *condition, void *arg, uint64_t
     if (sleepers_of(atomic_fetch_add(&state->waiters, LG_POLLER + LG_VISIT)))
         lg_store(&state->asleep, 0);
     rc = poll_until(&waiter);
+    if (lg_load(&state->dozing))
+        lg_store(&state->dozing, 0);
     waiters = atomic_fetch_sub(&state->waiters, LG_POLLER); /* U4, pairs with U3 in core/wake.c */
-    if (pollers_of(waiters) == 1) {
+    if (lg_pollers_of(waiters) == 1) {
         if (lg_unlikely(sleepers_of(waiters)))
             stop_polling(job);
         else if (lg_unlikely(atomic_load(&state->urgent)) && lg_ring_has_record(&state->inbox))
@@ -323,7 +329,7 @@ void lg_poll_missed(struct lugger *job)
     ring_for_outbox(job);
     now_ns = lg_now_ns();
     check_engine(job, now_ns);
-    tend(job, now_ns);
+    tend(job, now_ns, 0);
     lg_spin_turn(&self.spin, now_ns);
 }
 

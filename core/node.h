@@ -40,6 +40,7 @@ struct lg_rank_state {
     _Atomic uint32_t bell;                        /* The futex that they sleep on. */
     _Atomic uint32_t urgent;     /* The inbox holds something that must not wait for the rank. */
     _Atomic uint32_t blocked;    /* The engine leaves the outbox alone until the wire catches up. */
+    _Atomic uint32_t dozing;     /* A hint: yields of a shared core since anything happened. */
     _Atomic uint32_t finalizing; /* For `lugger status`. */
     uint32_t id;                 /* Its rank in the job. */
     _Atomic lg_ref windows;      /* See core/window.h. */
@@ -160,6 +161,11 @@ void lg_node_ring(struct lg_node *node, bool now);
 static inline bool lg_rank_is_waiting(const struct lg_rank_state *state)
 {
     return lg_load(&state->waiters) % LG_VISIT;
+}
+
+static inline uint64_t lg_pollers_of(uint64_t waiters)
+{
+    return waiters % LG_SLEEPER;
 }
 
 /* Fails the job. The first cause stands. Returns -ECONNABORTED. */

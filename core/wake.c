@@ -7,6 +7,8 @@
 
 static void wake_sleeper(struct lg_rank_state *state)
 {
+    if (lg_load(&state->dozing))
+        lg_store(&state->dozing, 0);
     if (!lg_load(&state->asleep) || !atomic_exchange(&state->asleep, 0))
         return;
     atomic_fetch_add(&state->bell, 1); /* W5, pairs with W6 in client/wait.c */

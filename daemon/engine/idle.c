@@ -6,12 +6,15 @@
 #define TRIAL_LEAST_NS (200 * LG_NS_PER_US)
 #define TRIAL_MOST_NS (50 * LG_NS_PER_MS)
 #define FORGIVE_NS (50 * LG_NS_PER_MS) /* Polling for this long, never late, halves the trial. */
+#define HOLD_NS (30 * LG_NS_PER_US)
+#define VAIN_HOLDS_MOST 10 /* Each doubles the number of chances that are passed up. */
 #define POLL_LEAST_NS (20 * LG_NS_PER_US)
 #define POLL_MOST_NS LG_NS_PER_MS
 
 void lg_idle_init(struct lg_idle *idle, bool own_core, uint64_t now_ns)
 {
-    *idle = (struct lg_idle){own_core, false, now_ns, now_ns, TRIAL_LEAST_NS, now_ns};
+    *idle =
+        (struct lg_idle){own_core, false, now_ns, now_ns, TRIAL_LEAST_NS, .adjusted_ns = now_ns};
 }
 
 static bool streak_is_over(const struct lg_idle *idle, uint64_t now_ns)
@@ -23,6 +26,8 @@ void lg_idle_note_work(struct lg_idle *idle, uint64_t now_ns, bool bursting)
 {
     if (!idle->own_core && streak_is_over(idle, now_ns))
         idle->streak_ns = now_ns;
+    if (idle->holding_ns)
+        idle->holding_ns = idle->vain_holds = 0;
     idle->worked_ns = now_ns;
     idle->bursting |= bursting;
 }
@@ -40,6 +45,7 @@ void lg_idle_note_nap(struct lg_idle *idle)
 
 bool lg_idle_note_yield(struct lg_idle *idle, uint64_t before_ns, uint64_t after_ns)
 {
+    idle->holding_ns = 0;
     if (after_ns - before_ns < LATE_NS)
         return false;
     idle->trial_ns = lg_min(4 * idle->trial_ns, TRIAL_MOST_NS);
@@ -62,6 +68,22 @@ enum lg_idle_action lg_idle_choose(struct lg_idle *idle, uint64_t now_ns)
     }
     idle->bursting = false;
     return LG_IDLE_POLL;
+}
+
+bool lg_idle_hold(struct lg_idle *idle, uint64_t now_ns)
+{
+    if (idle->holds_to_skip) {
+        idle->holds_to_skip--;
+        return false;
+    }
+    if (!idle->holding_ns)
+        idle->holding_ns = now_ns;
+    if (now_ns - idle->holding_ns < HOLD_NS)
+        return true;
+    idle->holding_ns = 0;
+    idle->holds_to_skip = (1U << idle->vain_holds) - 1;
+    idle->vain_holds += idle->vain_holds < VAIN_HOLDS_MOST;
+    return false;
 }
 
 uint64_t lg_idle_poll_interval(const struct lg_idle *idle, uint64_t now_ns)

@@ -22,6 +22,8 @@ struct lg_idle {
     uint64_t streak_ns;   /* Since then, work and ranks have kept coming. */
     uint64_t trial_ns;    /* How long a streak must be. */
     uint64_t adjusted_ns; /* When that last changed. */
+    uint64_t holding_ns;  /* Since then, it has kept the core from dozing ranks; or 0. */
+    uint32_t vain_holds, holds_to_skip;
 };
 
 void lg_idle_init(struct lg_idle *idle, bool own_core, uint64_t now_ns);
@@ -34,6 +36,10 @@ void lg_idle_note_nap(struct lg_idle *idle);
 bool lg_idle_note_yield(struct lg_idle *idle, uint64_t before_ns, uint64_t after_ns);
 
 enum lg_idle_action lg_idle_choose(struct lg_idle *idle, uint64_t now_ns);
+
+/* For a poll while all ranks doze. Whether to keep the core instead of yielding it: that saves two
+ * switches if a frame comes soon, but it is no use if its sender needs this core. */
+bool lg_idle_hold(struct lg_idle *idle, uint64_t now_ns);
 
 /* The longest sleep on a fabric that cannot wake the engine. */
 uint64_t lg_idle_poll_interval(const struct lg_idle *idle, uint64_t now_ns);

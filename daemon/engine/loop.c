@@ -73,6 +73,19 @@ static bool some_rank_computes(struct loop *loop, uint64_t now_ns)
     return computes;
 }
 
+static bool all_ranks_doze(const struct loop *loop)
+{
+    for (uint32_t local = 0; local < loop->options.engine->node->shape.local_count; local++) {
+        const struct lg_rank_state *state = &loop->segment->ranks[local];
+        uint32_t dozing = lg_load(&state->dozing);
+
+        if (!lg_load(&state->asleep) &&
+            (!dozing || dozing < lg_pollers_of(lg_load(&state->waiters))))
+            return false;
+    }
+    return true;
+}
+
 static enum lg_idle_action choose(struct loop *loop, uint64_t now_ns)
 {
     if (lg_unlikely(lg_load(&loop->segment->handed_over))) {
@@ -158,7 +171,8 @@ static void run(struct loop *loop)
             if (action == LG_IDLE_POLL && engine->delivered && !loop->idle.own_core)
                 yield(loop, now_ns);
         } else if (action == LG_IDLE_POLL) {
-            yield(loop, now_ns);
+            if (!(engine->wire && all_ranks_doze(loop) && lg_idle_hold(&loop->idle, now_ns)))
+                yield(loop, now_ns);
         } else if (!just_woke) {
             sleep_until_due(loop, now_ns, action == LG_IDLE_NAP);
             just_woke = true;
