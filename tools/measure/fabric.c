@@ -2,34 +2,35 @@
  *
  * There is no header, no copy and no matching. Receives take messages in the order sent, which is
  * enough for one partner and one thread. */
+#include "core/spin.h"
 #include "tools/measure/crew.h"
 
-#include <sched.h>
 #include <stdlib.h>
 #include <string.h>
 #include <sys/random.h>
 
-#define POLLS_PER_YIELD 256 /* The partner may need this very CPU. */
 #define LINGER_NS (20 * LG_NS_PER_MS)
 
 static struct {
     struct lg_fabric *fabric;
     struct lg_buffers buffers;
-    uint64_t pending, empty_polls, quiet_since_ns, timeout_ns;
+    uint64_t pending, quiet_since_ns, timeout_ns;
+    struct lg_spin spin;
     struct lg_error err;
 } bare;
 
-static void watch_silence(void)
+/* The partner may need this very CPU. */
+static void idle(void)
 {
     const uint64_t now_ns = lg_now_ns();
 
-    if (bare.empty_polls == POLLS_PER_YIELD)
-        bare.quiet_since_ns = now_ns;
+    if (!bare.quiet_since_ns)
+        bare.quiet_since_ns = bare.spin.since_ns = now_ns;
     if (now_ns - bare.quiet_since_ns > bare.timeout_ns)
         lg_measure_fail("the partner does not answer over %s on %s; choose an interface that "
                         "reaches it with --interface, or raise --peer-timeout",
                         bare.fabric->provider, bare.fabric->interface);
-    sched_yield();
+    lg_spin_turn(&bare.spin, now_ns);
 }
 
 static void poll_once(void)
@@ -45,9 +46,9 @@ static void poll_once(void)
                             strerror(done[i].error));
     bare.pending -= (uint64_t)count;
     if (count > 0)
-        bare.empty_polls = 0;
-    else if (++bare.empty_polls % POLLS_PER_YIELD == 0)
-        watch_silence();
+        bare.quiet_since_ns = 0;
+    else
+        idle();
 }
 
 static void post(void *data, uint64_t bytes, bool sends)
@@ -65,6 +66,7 @@ static void post(void *data, uint64_t bytes, bool sends)
         if (rc < 0)
             lg_measure_fail("%s", bare.err.text);
         bare.pending += rc == 0;
+        bare.quiet_since_ns = 0;
         piece.data = (char *)piece.data + piece.bytes;
         bytes -= piece.bytes;
     } while (bytes > 0);
