@@ -103,8 +103,8 @@ int main(int argc, char **argv)
     struct lg_error err;
     const int rc = run(argc > 1 ? argv[1] : "", argv + (argc > 1 ? 2 : argc), &crew, &err);
 
-    if (rc < 0 && crew.rank == 0)
-        fprintf(stderr, "%s: %s\n", program_invocation_short_name, err.text);
+    if (rc < 0)
+        lg_crew_complain(&crew, program_invocation_short_name, &err);
     lg_crew_leave(&crew);
     return rc < 0 ? EXIT_FAILURE : EXIT_SUCCESS;
 }

@@ -109,3 +109,13 @@ int lg_crew_agree(struct lg_crew *crew, int rc, struct lg_error *err)
     free(all);
     return rc;
 }
+
+void lg_crew_complain(struct lg_crew *crew, const char *program, const struct lg_error *err)
+{
+    const bool together = crew->connection && err->code != ETIMEDOUT && err->code != ECONNABORTED;
+
+    if (crew->rank == 0 || !together)
+        fprintf(stderr, "%s: %s\n", program, err->text);
+    if (together)
+        crew->allgather("", NULL, 0, crew->connection);
+}

@@ -40,6 +40,10 @@ int lg_crew_gather(struct lg_crew *crew, const void *mine, void *all, uint64_t b
 /* Gives every rank the first failure among their results `rc`, or 0. */
 int lg_crew_agree(struct lg_crew *crew, int rc, struct lg_error *err);
 
+/* For a failure to start, which all ranks share: one of them prints it, and the others return only
+ * then, since a launcher ends the job at the first exit. */
+void lg_crew_complain(struct lg_crew *crew, const char *program, const struct lg_error *err);
+
 /* All ranks call these, and opening succeeds on all or on none. */
 
 /* Only rank 0 and its partner get an endpoint, and *fabric is NULL in the others. */

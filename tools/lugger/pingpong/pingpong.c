@@ -242,15 +242,18 @@ static int pingpong(const struct lg_arguments *arguments, struct lg_error *err)
     rc = lg_crew_join(&p.crew, &arguments->settings, err);
     if (rc == 0)
         rc = open_paths(&p, err);
-    if (rc == 0)
+    if (rc == 0) {
         rc = measure(&p, arguments->values[OPTION_JSON], err);
+    } else {
+        lg_crew_complain(&p.crew, "lugger pingpong", err);
+        rc = rc == -EINVAL ? LG_EXIT_USAGE : EXIT_FAILURE;
+    }
     lg_fabric_contender_close();
     lg_lugger_contender_close();
     lg_buffers_unmap(&p.buffers);
     lg_crew_leave(&p.crew);
     json_decref(p.document);
-    /* A failure to start is the same in all ranks, so one of them tells it. */
-    return rc < 0 && p.crew.rank > 0 && rc != -ETIMEDOUT ? EXIT_FAILURE : rc;
+    return rc;
 }
 
 const struct lg_command lg_pingpong_command = {
