@@ -8,6 +8,8 @@ e2e_tests = {
   'config': ['quick', 'asan'],
   'advise': ['asan'],
   'harness': [],
+  'mpi': ['asan'],
+  'mpi_functions': ['quick'],
   'mpi_functions': [],
   'one_sided': [],
   'run': ['quick', 'asan'],

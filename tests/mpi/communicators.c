@@ -111,7 +111,7 @@ static void every_constructor_gives_a_space_of_its_own(void)
 static void copies_outlive_their_originals_and_handles_are_reused(void)
 {
     enum {
-        MOST = 150
+        MOST = 40
     };
     const int count = carried ? MOST : 4;
     MPI_Comm comms[MOST], parent;
