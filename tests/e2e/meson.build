@@ -10,7 +10,6 @@ e2e_tests = {
   'harness': [],
   'mpi': ['asan'],
   'mpi_functions': ['quick'],
-  'mpi_functions': [],
   'one_sided': [],
   'run': ['quick', 'asan'],
   'run_jobs': [],
