@@ -49,7 +49,7 @@ install_headers('include/lugger.h')
 # The preload
 
 subdir('client/preload')
-preload = shared_module('lugger-preload', preload_sources, name_prefix: '',
+preload = shared_library('lugger-preload', preload_sources, name_prefix: '',
   include_directories: includes, dependencies: [threads_dep, dl_dep],
   c_args: '-fno-sanitize=all', link_depends: preload_map,
   link_args: ['-fno-sanitize=all', '-Wl,-z,now', '-Wl,--version-script=' + preload_map],
