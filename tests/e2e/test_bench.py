@@ -61,7 +61,7 @@ def test_the_users_choice_of_transport_holds_and_is_pointed_out():
         "self,vader", "--mca", "osc", "monitoring", env=ENV).stdout)
     assert set(contenders_by_test(report)) == {"latency"}
     assert "not TCP" in transports(report)["native-mpi"]
-    assert "native MPI made no window. MPI_Win_allocate: " in " ".join(report["notes"])
+    assert "native MPI made no window. MPI_Win_create: " in " ".join(report["notes"])
 
 
 def test_the_wrong_mpi_for_the_launcher_is_named():

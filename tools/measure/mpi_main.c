@@ -19,6 +19,7 @@ static MPI_Request requests[LG_MOST_PENDING];
 static MPI_Status *volatile no_statuses = MPI_STATUSES_IGNORE;
 static int pending, ranks;
 static MPI_Win window;
+static void *window_base;
 
 static void send_now(const void *data, uint64_t bytes, int32_t to, int32_t tag)
 {
@@ -78,33 +79,31 @@ static void collective(enum lg_collective_kind kind, bool blocks, const void *ou
 #undef CALL
 }
 
-/* Open MPI refuses when its settings leave no one-sided component for the transport. */
+/* Not MPI_Win_allocate(): on one host, Open MPI would serve that from shared memory whatever the
+ * transport. It refuses both when its settings leave no one-sided component for the transport. */
 static const char *window_open(uint64_t bytes)
 {
-    static char refusal[MPI_MAX_ERROR_STRING + 32] = "MPI_Win_allocate: ";
-    int rc, worst, length, rank;
-    void *base;
+    static char refusal[MPI_MAX_ERROR_STRING + 32] = "MPI_Win_create: ";
+    int rc, worst, length;
 
+    MPI_Alloc_mem((MPI_Aint)bytes, MPI_INFO_NULL, &window_base);
+    memset(window_base, 0, bytes);
     MPI_Comm_set_errhandler(WORLD, MPI_ERRORS_RETURN);
-    rc = MPI_Win_allocate((MPI_Aint)bytes, 1, MPI_INFO_NULL, WORLD, &base, &window);
+    rc = MPI_Win_create(window_base, (MPI_Aint)bytes, 1, MPI_INFO_NULL, WORLD, &window);
     MPI_Comm_set_errhandler(WORLD, MPI_ERRORS_ARE_FATAL);
     MPI_Error_class(rc, &rc);
     MPI_Allreduce(&rc, &worst, 1, MPI_INT, MPI_MAX, WORLD);
-    if (worst != MPI_SUCCESS) {
-        MPI_Error_string(worst, strchr(refusal, ' ') + 1, &length);
-        return refusal;
-    }
-    MPI_Comm_rank(WORLD, &rank);
-    MPI_Win_lock(MPI_LOCK_EXCLUSIVE, rank, 0, window);
-    memset(base, 0, bytes);
-    MPI_Win_unlock(rank, window);
-    MPI_Barrier(WORLD);
-    return NULL;
+    if (worst == MPI_SUCCESS)
+        return NULL;
+    MPI_Free_mem(window_base);
+    MPI_Error_string(worst, strchr(refusal, ' ') + 1, &length);
+    return refusal;
 }
 
 static void window_close(void)
 {
     MPI_Win_free(&window);
+    MPI_Free_mem(window_base);
 }
 
 static void lock(int32_t target)
@@ -141,7 +140,7 @@ static void prefer_tcp(const struct lg_plan *plan)
         const char *name, *one_host, *many_hosts;
     } wishes[] = {
         {"OMPI_MCA_pml", "ob1", "ob1"},       {"OMPI_MCA_btl", "self,tcp", "self,vader,tcp"},
-        {"OMPI_MCA_osc", "^sm,ucx", "^ucx"},  {"UCX_TLS", "self,tcp", "self,sm,tcp"},
+        {"OMPI_MCA_osc", "^ucx", "^ucx"},     {"UCX_TLS", "self,tcp", "self,sm,tcp"},
         {"MPIR_CVAR_NOLOCAL", "1", NULL},     {"I_MPI_FABRICS", "ofi", NULL},
         {"I_MPI_OFI_PROVIDER", "tcp", "tcp"},
     };

@@ -107,7 +107,8 @@ static int measure(const struct lg_arguments *arguments, json_t **reports, struc
         return rc;
     if (failure->code)
         return lg_fail(err, EIO, "%s", failure->text);
-    return lg_fail(err, EINVAL, "these contenders have none of these tests");
+    return lg_fail(err, EINVAL,
+                   "these contenders can run none of these tests; widen --contenders or --only");
 }
 
 static int load(const struct lg_arguments *arguments, json_t **reports, struct lg_error *err)
