@@ -1,8 +1,9 @@
 project('lugger', 'c',
   version: '0.1.0',
   license: 'MIT',
-  meson_version: '>=0.61',
-  default_options: ['c_std=gnu11', 'warning_level=2', 'buildtype=debugoptimized'])
+  meson_version: '>=0.63',
+  default_options: ['c_std=gnu11', 'warning_level=2', 'buildtype=debugoptimized',
+    'pkgconfig.relocatable=true'])
 
 cc = meson.get_compiler('c')
 add_project_arguments('-D_GNU_SOURCE', '-DLG_VERSION="@0@"'.format(meson.project_version()),
@@ -45,6 +46,8 @@ liblugger = shared_library('lugger', link_whole: client_lib, dependencies: [core
 liblugger_dep = declare_dependency(link_with: liblugger,
   include_directories: include_directories('include'))
 install_headers('include/lugger.h')
+import('pkgconfig').generate(name: 'lugger', libraries: ['-L${libdir}', '-llugger'],
+  description: 'Messages that keep moving while the ranks compute')
 
 # The preload
 

@@ -28,6 +28,13 @@ foreach abi, mpi : mpi_deps
   endif
 endforeach
 
-if programs.length() > 0
-  alias_target('benchmarks', programs)
-endif
+foreach name, sources : {
+  'workloads': [c_benchmarks['workloads'], 'api/start.c'],
+  'bare': [c_benchmarks['workloads'], 'api/bare.c'],
+  'operations': [c_benchmarks['operations'], 'api/start.c'],
+}
+  programs += executable(name + '-api', sources, job, include_directories: [includes, 'api'],
+    dependencies: [liblugger_dep, pmix_dep], build_by_default: always)
+endforeach
+
+alias_target('benchmarks', programs)

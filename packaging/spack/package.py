@@ -22,7 +22,7 @@ class Lugger(MesonPackage):
     variant("mpich", default=False, description="Build the layer for the MPICH family")
 
     depends_on("c", type="build")
-    depends_on("meson@0.61:", type="build")
+    depends_on("meson@0.63:", type="build")
     depends_on("pkgconfig", type="build")
     depends_on("uthash", type="build")
 
