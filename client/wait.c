@@ -242,6 +242,10 @@ static bool idle(struct waiter *waiter)
         return false;
     check_engine(waiter->job, now_ns);
     sleep_ns = tend(waiter->job, now_ns, waited_ns);
+    /* The other library may have yielded the core already, and what we wait for have happened. */
+    if (self.tended_ns == now_ns &&
+        (waiter->condition(waiter->arg) || lg_progress_is_due(waiter->job->rank.state)))
+        return true;
     if (!should_sleep(waiter, now_ns))
         doze(waiter->job->rank.state, now_ns);
     else if (!waiter->condition(waiter->arg))

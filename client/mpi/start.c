@@ -17,8 +17,8 @@ static int32_t allgather(const void *mine, void *all, uint64_t bytes, void *unus
 {
     MPI_Request request;
     int done = 0;
-    int rc = PMPI_Iallgather(mine, (int)bytes, MPI_BYTE, all, (int)bytes, MPI_BYTE, MPI_COMM_WORLD,
-                             &request);
+    int rc = lg_pmpi.Iallgather(mine, (int)bytes, MPI_BYTE, all, (int)bytes, MPI_BYTE,
+                                MPI_COMM_WORLD, &request);
 
     (void)unused;
     for (uint64_t tries = 0; rc == MPI_SUCCESS; tries++) {
