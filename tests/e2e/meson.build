@@ -7,7 +7,12 @@ e2e_tests = {
   'collectives': ['asan'],
   'config': ['quick', 'asan'],
   'advise': ['asan'],
+  'exports': ['quick'],
+  'fabrics': ['rigs'],
   'harness': [],
+  'install': ['rigs'],
+  'launchers': ['rigs'],
+  'manual': ['quick'],
   'mpi': ['asan'],
   'mpi_functions': ['quick'],
   'one_sided': [],
@@ -27,5 +32,6 @@ python = find_program('/usr/bin/python3', 'python3')
 foreach name, suites : e2e_tests
   test(name, python,
     args: ['-B', '-m', 'pytest', files('test_@0@.py'.format(name))],
-    env: test_env, suite: ['e2e'] + suites, timeout: 'rigs' in suites ? 900 : 400)
+    env: test_env, suite: ['e2e'] + suites, timeout: 'rigs' in suites ? 900 : 400,
+    priority: 'rigs' in suites ? 1 : 0)
 endforeach

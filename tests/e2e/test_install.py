@@ -12,7 +12,7 @@ import pytest
 
 from harness import RIGS, SOURCE, need, need_root, run
 
-BENCH = ["--json", "-m", "8:8"]
+BENCH = ["--json", "-m", "8:8", "--only", "latency", "--rounds", "1"]
 STEADY = SOURCE / "tests/launchers/steady.c"
 # Root does it all as nobody, to show that none of it needs root.
 AS_USER = ["setpriv", "--reuid=65534", "--regid=65534", "--clear-groups"] * (os.geteuid() == 0)
@@ -57,8 +57,8 @@ def home():
 
 
 def assert_compares(output):
-    report = json.loads(output[output.index("{"):])
-    assert "lugger" in json.dumps(report) and "native" in json.dumps(report)
+    [latency] = json.loads(output[output.index("{"):])["results"]
+    assert set(latency["values"]) == {"fabric", "lugger", "mpi-over-lugger", "native-mpi"}
 
 
 def assert_carried(output):

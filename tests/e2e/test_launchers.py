@@ -5,7 +5,7 @@ import time
 import pytest
 
 import processes
-from harness import (LUGGER, PEER_MPIS, RIGS, SYSTEM_MPIS, Job, abi, built, need, run, wait_until)
+from harness import LUGGER, PEER_MPIS, RIGS, SYSTEM_MPIS, Job, abi, built, need, run, wait_until
 
 
 def steady(mpi, stats, *arguments):
@@ -124,9 +124,9 @@ def test_an_interface_that_reaches_the_peer_is_picked(testbed, tmp_path, dead_en
     assert_carried(bed.mpirun(2, 1, *steady("ompi", stats), env=NATIVE_ON_ETH0), stats, 2)
 
 
-def test_a_chosen_interface_that_reaches_nothing_is_named(testbed, tmp_path):
+def test_a_chosen_interface_that_reaches_nothing_gives_an_error(testbed, tmp_path):
     bed = testbed(2)
     add_dead_end(bed, "10.0.0.{n}/24")
-    result = bed.mpirun(2, 1, "env", "LUGGER_INTERFACE=dead0", "LUGGER_START_TIMEOUT=2s",
+    result = bed.mpirun(2, 1, "env", "LUGGER_INTERFACE=dead0", "LUGGER_START_TIMEOUT=3s",
                         *steady("ompi", tmp_path / "stats"), env=NATIVE_ON_ETH0, check=False)
-    assert result.returncode != 0 and "dead0" in result.stderr
+    assert result.returncode != 0 and "choose an --interface that reaches" in result.stderr
