@@ -18,6 +18,8 @@ if sanitizer != ''
 endif
 
 subdir('unit')
+subdir('sim')
+subdir('api')
 subdir('collectives')
 subdir('advise')
 subdir('commands')

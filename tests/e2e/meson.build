@@ -4,6 +4,8 @@
 #   asan      runs under AddressSanitizer and UBSan as well
 #   tsan      runs under ThreadSanitizer as well
 e2e_tests = {
+  'api': ['quick', 'asan', 'tsan'],
+  'api_huge': [],
   'collectives': ['asan'],
   'config': ['quick', 'asan'],
   'advise': ['asan'],

@@ -1,9 +1,14 @@
-# Each name is a cmocka program, NAME_test.c, that needs only the core.
+# Each name is a cmocka program, NAME_test.c, that needs only the core and the engine.
 foreach name : [
+  'heap',
+  'ring',
+  'match',
+  'memory',
+  'idle',
   'settings',
   'layout',
   'reduce',
 ]
-  test(name, executable(name + '_test', name + '_test.c', dependencies: [core_dep, cmocka_dep]),
+  test(name, executable(name + '_test', name + '_test.c', dependencies: [engine_dep, cmocka_dep]),
     suite: ['unit', 'quick'], timeout: 120)
 endforeach
