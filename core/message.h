@@ -12,6 +12,11 @@ enum lg_offer_op {
     LG_OFFER_SYNCHRONOUS = 2 /* The send finishes only on the match. */
 };
 
+enum lg_piece_op {
+    LG_PIECE_ASKS =
+        1 /* For MATCHED once more, which tells the sender that the receiver keeps up. */
+};
+
 struct lg_offer {
     struct lg_envelope envelope;
     uint64_t id;    /* Unique among the sender's messages. */

@@ -55,6 +55,8 @@ struct lg_rank_state {
     struct lg_table streams;  /* Unfinished sends, by id. */
     struct lg_table arrivals; /* Unfinished messages, by sender and id. */
     struct lg_matcher matcher;
+    lg_ref first_in_line, last_in_line; /* Sends that wait for a pass. See core/send.c. */
+    uint32_t passes;
     _Atomic uint64_t messages_received, bytes_received;
 
     struct lg_ring inbox;  /* The holder of the token consumes it. */

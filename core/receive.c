@@ -241,8 +241,8 @@ static inline int hear_message(struct lg_rank *rank, struct lg_parcel *parcel)
 
 static int hear_piece(struct lg_rank *rank, struct lg_parcel *parcel)
 {
-    struct lg_slot *slot =
-        find_arrival(rank, parcel, ((const struct lg_piece *)parcel->record)->id);
+    uint64_t id = ((const struct lg_piece *)parcel->record)->id;
+    struct lg_slot *slot = find_arrival(rank, parcel, id);
     struct lg_heap *heap = rank->node->heap;
     struct lg_arrival *arrival;
     struct lg_block *block;
@@ -255,6 +255,8 @@ static int hear_piece(struct lg_rank *rank, struct lg_parcel *parcel)
         return -EPROTO;
     arrival->coming_bytes -= data_bytes(parcel);
     if ((request = arrival->request)) {
+        if (parcel->head.op & LG_PIECE_ASKS)
+            lg_message_notify(rank, parcel->head.from, LG_RECORD_MATCHED, 0, id);
         if (!arrival->coming_bytes)
             end_arrival(rank, slot);
         return deliver(rank, lg_at(heap, request), parcel);

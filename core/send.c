@@ -3,6 +3,15 @@
 /* A payload this short takes less room than the stream that would hold it back. */
 #define TINY_BYTES 160
 
+/* A matched send keeps pace with its receiver: it asks after this much, and stops at the second
+ * question without an answer. */
+#define ASK_BYTES (4 * LG_MIB)
+#define UNANSWERED_MOST 2
+
+/* Where a node is pressed, only so many of a rank's matched sends move at a time. They ask with
+ * every piece, and keep their pass until the last answer. */
+#define PASSES 8
+
 /* How data travels. Within a node, short pieces let the two copies run side by side. Between
  * nodes, each piece costs system calls. */
 struct route {
@@ -41,7 +50,7 @@ struct part {
     uint32_t bytes;
     uint32_t to;
     struct lg_credit *credit; /* Already taken for it, or NULL. */
-    bool urgent;
+    bool urgent, asks;
 };
 
 static inline void *begin(struct lg_rank *rank, const struct part *part, enum lg_record_type type,
@@ -106,6 +115,7 @@ static int send_piece(struct lg_rank *rank, const struct part *part, uint64_t id
 
     if (!piece)
         return -ECONNABORTED;
+    draft.head.op = part->asks ? LG_PIECE_ASKS : 0;
     piece->id = id;
     piece->offset = part->offset;
     return finish(rank, part, &draft);
@@ -169,10 +179,45 @@ static struct lugger_request *request_of(struct lg_rank *rank, const struct lg_s
     return lg_at(rank->node->heap, stream->request);
 }
 
+/* Returns false if the stream has to stand in line. */
+static bool take_pass(struct lg_rank *rank, struct lg_stream *stream)
+{
+    struct lg_rank_state *state = rank->state;
+    struct lg_stream *last = lg_at(rank->node->heap, state->last_in_line);
+
+    if (stream->has_pass)
+        return true;
+    if (state->passes < PASSES) {
+        state->passes++;
+        return stream->has_pass = true;
+    }
+    stream->in_line = true;
+    stream->next_in_line = 0;
+    state->last_in_line = lg_ref_of(rank->node->heap, stream);
+    *(state->first_in_line ? &last->next_in_line : &state->first_in_line) = state->last_in_line;
+    return false;
+}
+
+static void hand_on_pass(struct lg_rank *rank)
+{
+    struct lg_stream *next = lg_at(rank->node->heap, rank->state->first_in_line);
+
+    if (!rank->state->first_in_line) {
+        rank->state->passes--;
+        return;
+    }
+    rank->state->first_in_line = next->next_in_line;
+    next->in_line = false;
+    next->has_pass = true;
+    lg_message_notify(rank, rank->id, LG_RECORD_RESUME, 0, next->credit.id);
+}
+
 static void end_stream(struct lg_rank *rank, struct lg_stream *stream)
 {
     struct lugger_request *request = request_of(rank, stream);
 
+    if (stream->has_pass)
+        hand_on_pass(rank);
     lg_table_remove(rank->node->heap, &rank->state->streams, find_slot(rank, stream->credit.id));
     lg_credit_disown(rank->node, &stream->credit);
     lg_request_finish(request);
@@ -185,10 +230,13 @@ static bool next_part(struct lg_rank *rank, struct lg_stream *stream, bool meter
 {
     const struct lg_buffer *buffer = &request_of(rank, stream)->buffer;
     uint64_t left = buffer->bytes - stream->sent_bytes;
+    bool pressed = left > TINY_BYTES && is_pressed(rank, stream->to);
+    bool paced = metered && stream->matched;
 
     *part = (struct part){buffer, stream->sent_bytes, 0, stream->to, .urgent = true};
-    if (!left || stream->revoking ||
-        (!(stream->matched && metered) && left > TINY_BYTES && is_pressed(rank, stream->to)))
+    if (!left || stream->revoking || stream->in_line ||
+        (metered && stream->unanswered == UNANSWERED_MOST) ||
+        (pressed && !(paced && take_pass(rank, stream))))
         return false;
     /* A part that lies in a ring has no block to count. */
     if (metered && left > LG_INLINE_MOST) {
@@ -198,6 +246,13 @@ static bool next_part(struct lg_rank *rank, struct lg_stream *stream, bool meter
     }
     part->bytes = (uint32_t)lg_min(left, route_to(rank, stream->to).piece_bytes);
     stream->sent_bytes += part->bytes;
+    /* Within a node, credit returns only when the receiver has taken the piece. */
+    if (paced && (pressed || (stream->sent_bytes - stream->asked_bytes >= ASK_BYTES &&
+                              left > ASK_BYTES && !lg_node_has(rank->node, stream->to)))) {
+        part->asks = true;
+        stream->unanswered++;
+        stream->asked_bytes = stream->sent_bytes;
+    }
     return true;
 }
 
@@ -215,7 +270,8 @@ static int64_t pump(struct lg_rank *rank, struct lg_stream *stream, bool metered
     if (stream->sent_bytes < request_of(rank, stream)->buffer.bytes) {
         if (!turns && metered) /* The rest of the inbox comes first. */
             lg_message_notify(rank, rank->id, LG_RECORD_RESUME, 0, stream->credit.id);
-    } else if (stream->matched || !stream->synchronous) {
+    } else if ((stream->matched || !stream->synchronous) &&
+               !(stream->has_pass && stream->unanswered)) {
         end_stream(rank, stream);
     }
     return (int64_t)sent;
@@ -235,12 +291,9 @@ int lg_send_start(struct lg_rank *rank, const struct lg_send *send, struct lugge
     request->key = send->key;
     request->buffer = *send->buffer;
     request->stream = id;
+    *stream = (struct lg_stream){
+        .request = lg_ref_of(heap, request), .to = send->to, .synchronous = send->synchronous};
     lg_credit_init(&stream->credit, route_to(rank, send->to).window, rank->id, id);
-    stream->sent_bytes = 0;
-    stream->request = lg_ref_of(heap, request);
-    stream->to = send->to;
-    stream->synchronous = send->synchronous;
-    stream->matched = stream->revoking = false;
     next_part(rank, stream, true, &part);
     if (send_offer(rank, &part, &send->key, id,
                    LG_OFFER_STREAMED | (send->synchronous ? LG_OFFER_SYNCHRONOUS : 0)) < 0)
@@ -260,6 +313,7 @@ int64_t lg_send_hear(struct lg_rank *rank, const struct lg_parcel *parcel)
         return 0;
     }
     if (parcel->head.type == LG_RECORD_MATCHED) {
+        stream->unanswered -= stream->unanswered > 0;
         stream->matched = true;
         stream->revoking = false;
     }

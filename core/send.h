@@ -13,10 +13,12 @@ struct lg_send {
 /* What is left of a send. It is in the rank's `streams` until its request finishes. */
 struct lg_stream {
     struct lg_credit credit;
-    uint64_t sent_bytes;
+    uint64_t sent_bytes, asked_bytes; /* How far it is, and how far it was when it last asked. */
     lg_ref request;
     uint32_t to;
-    bool synchronous, matched, revoking;
+    lg_ref next_in_line;
+    uint8_t unanswered;
+    bool synchronous, matched, revoking, in_line, has_pass;
 };
 static_assert(sizeof(struct lg_stream) <= LG_LINE, "see struct lg_credit");
 

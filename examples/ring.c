@@ -33,7 +33,8 @@ int main(void)
     for (int i = 0; i < COUNT; i++)
         outgoing[i] = rank;
 
-    check(lugger_irecv(job, incoming, sizeof(incoming), (rank + size - 1) % size, TAG, &requests[0]));
+    check(
+        lugger_irecv(job, incoming, sizeof(incoming), (rank + size - 1) % size, TAG, &requests[0]));
     check(lugger_isend(job, outgoing, sizeof(outgoing), (rank + 1) % size, TAG, &requests[1]));
     for (int i = 0; i < COUNT; i++) /* The blocks travel meanwhile. */
         sum += outgoing[i];

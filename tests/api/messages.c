@@ -29,7 +29,7 @@
 static struct board {
     pthread_barrier_t barrier;
     char slots[16 * 1024];
-} *board;
+} * board;
 static lugger_t *job;
 static int32_t me, size, next, previous;
 
@@ -95,7 +95,8 @@ static void shift(uint8_t *out, uint8_t *in, uint64_t bytes, bool receive_first)
 /* Around each length at which the protocol changes. */
 static void lengths(void)
 {
-    static const uint64_t edges[] = {1, 32, 160, 2080, 8160, 16352, 32768, 65536, MIB / 4, MIB / 2, MIB, 3 * MIB};
+    static const uint64_t edges[] = {1,     32,    160,     2080,    8160, 16352,
+                                     32768, 65536, MIB / 4, MIB / 2, MIB,  3 * MIB};
     uint8_t *own = malloc(8 * MIB);
     void *shared;
 
@@ -122,6 +123,7 @@ static void absent(void)
     int waited_ms = 0;
 
     OK(lugger_irecv(job, in, bytes, previous, 2, &requests[0]));
+    meet();
     OK(lugger_isend(job, out, bytes, next, 2, &requests[1]));
     for (; !holds(in, bytes, previous); waited_ms += 20) {
         EXPECT(waited_ms < 20000);
@@ -157,7 +159,7 @@ static void order(void)
     lugger_status_t status;
 
     for (int32_t i = 0; i < count; i++)
-        OK(lugger_isend(job, data, i % 4 ? i : MIB, 0, 100 + i, &requests[i]));
+        OK(lugger_isend(job, data, i % 4 ? (uint64_t)i : MIB, 0, 100 + i, &requests[i]));
     for (int32_t i = 0; me == 0 && i < count * size; i++) {
         OK(lugger_recv(job, data + MIB, MIB, LUGGER_ANY_SOURCE, LUGGER_ANY_TAG, &status));
         EXPECT(status.tag == 100 + seen[status.source]++);
@@ -244,25 +246,28 @@ static void threads(void)
     pthread_join(sitter, NULL);
 }
 
+/* Only the two ends have pages of their own. An offset that wraps puts one end on the other. */
 static void huge(void)
 {
-    const uint64_t bytes = 4096 * MIB + 12345, step = 1000003;
-    uint8_t *data = mmap(NULL, bytes, PROT_READ | PROT_WRITE, MAP_PRIVATE | MAP_ANONYMOUS | MAP_NORESERVE, -1, 0);
+    const uint64_t end = 16 * MIB, bytes = 4096 * MIB + end;
+    uint8_t *data = mmap(NULL, bytes, PROT_READ | PROT_WRITE,
+                         MAP_PRIVATE | MAP_ANONYMOUS | MAP_NORESERVE, -1, 0);
+    int middle = memfd_create("middle", 0);
     lugger_status_t status;
 
-    EXPECT(data != MAP_FAILED);
-    madvise(data, bytes, me ? MADV_HUGEPAGE : MADV_NOHUGEPAGE);
-    for (uint64_t at = bytes - 1; me == 0 && at < bytes; at -= step)
-        data[at] = (uint8_t)(1 + at % 251);
-    if (me == 0)
-        OK(lugger_send(job, data, bytes, 1, 6));
-    if (me == 1) {
+    EXPECT(data != MAP_FAILED && ftruncate(middle, (off_t)end) == 0);
+    for (uint64_t at = end; at < bytes - end; at += end)
+        EXPECT(mmap(data + at, end, PROT_READ | PROT_WRITE, MAP_SHARED | MAP_FIXED | MAP_POPULATE,
+                    middle, 0) != MAP_FAILED);
+    if (me == 0) {
+        filled(data + bytes - end, end, 2);
+        OK(lugger_send(job, filled(data, end, 1), bytes, 1, 6));
+    } else if (me == 1) {
         OK(lugger_recv(job, data, bytes, 0, 6, &status));
-        EXPECT(status.bytes == bytes);
+        EXPECT(status.bytes == bytes && holds(data, end, 1) && holds(data + bytes - end, end, 2));
     }
-    for (uint64_t at = bytes - 1; me == 1 && at < bytes; at -= step)
-        EXPECT(data[at] == 1 + at % 251 && data[at - 1] == 0);
     munmap(data, bytes);
+    close(middle);
 }
 
 /* As a container's filter does. The engine inherits it. */
@@ -277,7 +282,8 @@ static void deny_copying(void)
     };
 
     OK(prctl(PR_SET_NO_NEW_PRIVS, 1, 0, 0, 0));
-    OK(prctl(PR_SET_SECCOMP, SECCOMP_MODE_FILTER, &(struct sock_fprog){sizeof(rules) / sizeof(*rules), rules}));
+    OK(prctl(PR_SET_SECCOMP, SECCOMP_MODE_FILTER,
+             &(struct sock_fprog){sizeof(rules) / sizeof(*rules), rules}));
 }
 
 static void run_rank(char **names)
@@ -285,8 +291,9 @@ static void run_rank(char **names)
     static const struct {
         const char *name;
         void (*run)(void);
-    } cases[] = {{"lengths", lengths}, {"absent", absent}, {"early-return", early_return}, {"order", order},
-                 {"cancel", cancel}, {"threads", threads}, {"huge", huge}};
+    } cases[] = {{"lengths", lengths}, {"absent", absent}, {"early-return", early_return},
+                 {"order", order},     {"cancel", cancel}, {"threads", threads},
+                 {"huge", huge}};
 
     next = (me + 1) % size;
     previous = (me + size - 1) % size;

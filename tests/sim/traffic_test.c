@@ -251,9 +251,41 @@ static void every_message_arrives_intact_and_the_job_ends(void **state)
     }
 }
 
+/* It holds its token, so that the engine cannot help, and hardly gets to run. */
+static void a_slow_receiver_is_not_flooded_by_matched_sends(void **state)
+{
+    static struct trial trial;
+    struct cluster *cluster = &trial.cluster;
+    const uint64_t budget_bytes = 4 * LG_MIB;
+    uint8_t *buffer = malloc(PATTERN_BYTES);
+
+    (void)state;
+    cluster_open(cluster, 2, 2, budget_bytes, 1);
+    for (struct message *m = trial.messages; m < trial.messages + MESSAGES; m++) {
+        *m = (struct message){0, 1, LG_MIB, LG_MIB, .data = pattern, .buffer = buffer};
+        post_receive(&trial, &cluster->ranks[1], m);
+        start_send(&trial, &cluster->ranks[0], m);
+    }
+    for (unsigned turn = 0; !all_are_done(&trial, true); turn++) {
+        if (turn % 100 == 0) {
+            lg_store(&cluster->ranks[1].state->token, 0);
+            lg_progress(&cluster->ranks[1]);
+            assert_true(lg_token_grab(&cluster->ranks[1]));
+        }
+        cluster_turn(cluster, false);
+        for (uint32_t rank = 0; rank < 2; rank++)
+            assert_in_range(lg_load(&cluster->ranks[rank].node->segment->held_bytes), 0,
+                            8 * budget_bytes);
+        assert_in_range(turn, 0, 1000000);
+    }
+    free(buffer);
+    cluster_close(cluster);
+}
+
 static void expect_failure(struct cluster *cluster, uint32_t spared, const char *words)
 {
-    /* A node that gives up on a live peer cannot tell it, so that one needs a timeout of its own. */
+    /* A node that gives up on a live peer cannot tell it, so that one needs a timeout of its own.
+     */
     run_to_the_end(cluster, (spared == UINT32_MAX ? 3 : 2) * PEER_TIMEOUT_NS);
     for (uint32_t node = 0; node < cluster->nodes; node++) {
         const struct lg_segment *segment = cluster->hosts[node].rank_view.segment;
@@ -333,6 +365,7 @@ int main(void)
 {
     const struct CMUnitTest tests[] = {
         cmocka_unit_test(every_message_arrives_intact_and_the_job_ends),
+        cmocka_unit_test(a_slow_receiver_is_not_flooded_by_matched_sends),
         cmocka_unit_test(a_dead_node_fails_all_others_by_name),
         cmocka_unit_test(one_nodes_failure_reaches_all_with_its_cause),
         cmocka_unit_test(a_frame_that_vanishes_fails_the_job_and_does_not_hang_it),
