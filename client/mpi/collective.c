@@ -40,14 +40,16 @@ int lg_mpi_part(const struct lg_mpi_parts *parts, int index, struct lg_mpi_data 
     const MPI_Count count = varied ? lg_mpi_array_at(parts->counts, index) : parts->count;
     /* Programs leave the type of an empty part unset. */
     MPI_Datatype type = !parts->types ? parts->type : count ? parts->types[index] : MPI_BYTE;
-    const int rc = check_data(parts->address, count,
+    const int64_t at = parts->shared ? 0
+                       : varied      ? lg_mpi_array_at(parts->displacements, index)
+                                     : index * count;
+    /* Displacements in bytes count before the check: they may be addresses, from MPI_BOTTOM. */
+    const int rc = check_data((const char *)parts->address + (parts->types ? at : 0), count,
                               !count && type == MPI_DATATYPE_NULL ? MPI_BYTE : type, data);
 
-    if (rc || parts->shared)
+    if (rc || parts->types)
         return rc;
-    const int64_t at = varied ? lg_mpi_array_at(parts->displacements, index) : index * count;
-
-    data->buffer.address += (uint64_t)at * (uint64_t)(parts->types ? 1 : data->type->extent);
+    data->buffer.address += (uint64_t)at * (uint64_t)data->type->extent;
     return MPI_SUCCESS;
 }
 

@@ -117,6 +117,14 @@ static void count_in_bytes(struct side *side, int parts)
         side->at[i] = (int)side->wide_at[i];
 }
 
+/* Turns the displacements into addresses. */
+static void *from_bottom(struct side *side, int parts)
+{
+    for (int i = 0; i < parts; i++)
+        side->wide_at[i] += (MPI_Aint)side->data;
+    return MPI_BOTTOM;
+}
+
 #define ONE(side) (side).count, (side).type
 #define VARIED(side) (side).counts, (side).at, (side).type
 #define TYPED(side) (side).counts, (side).at, (side).types
@@ -267,8 +275,8 @@ static void neighbours(struct operation *o, int variant)
         CALL(o, Neighbor_alltoallv, Ineighbor_alltoallv, in->data, VARIED(*in), out->data,
              VARIED(*out));
     else
-        CALL(o, Neighbor_alltoallw, Ineighbor_alltoallw, in->data, in->counts, in->wide_at,
-             in->types, out->data, out->counts, out->wide_at, out->types);
+        CALL(o, Neighbor_alltoallw, Ineighbor_alltoallw, from_bottom(in, count), in->counts,
+             in->wide_at, in->types, out->data, out->counts, out->wide_at, out->types);
 }
 
 /* Reductions. Values are small integers, so that no order of operations rounds. */
