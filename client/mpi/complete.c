@@ -443,10 +443,11 @@ static int complete_some(struct batch *batch, bool blocks, struct outcome o)
     return rc;
 }
 
-static inline __attribute__((always_inline)) int complete_many(int count, MPI_Request *handles,
-                                                               enum form form, bool blocks,
-                                                               bool keeps, struct outcome o)
+static __attribute__((noinline)) int complete_many(int count, MPI_Request *handles, enum form form,
+                                                   bool blocks, bool keeps,
+                                                   const struct outcome *outcome)
 {
+    const struct outcome o = *outcome;
     struct batch batch;
 
     if (!survey(&batch, count, handles, keeps))
@@ -458,48 +459,81 @@ static inline __attribute__((always_inline)) int complete_many(int count, MPI_Re
     return form == ANY ? complete_any(&batch, blocks, o) : complete_some(&batch, blocks, o);
 }
 
+/* Whether a test must come up empty, judging by core requests alone. */
+static inline bool is_hopeless(int count, const MPI_Request *handles, enum form form)
+{
+    const struct lg_handle_slots *view = lg_handles_view(&lg_mpi_requests);
+    bool has_pending = false;
+
+    for (int i = 0; view && handles && i < count; i++) {
+        if (handles[i] == MPI_REQUEST_NULL)
+            continue;
+        const struct lg_mpi_request *request = lg_handles_find_in(view, lg_mpi_key(handles[i]));
+
+        has_pending = request && request->core && !lg_request_done(request->core);
+        if (has_pending == (form == ALL))
+            break;
+    }
+    return has_pending;
+}
+
+/* Programs test in their inner loops, and mostly in vain. */
+static inline __attribute__((always_inline)) int test_many(int count, MPI_Request *handles,
+                                                           enum form form, struct outcome o)
+{
+    if (!o.number || (form != ALL && !o.indices) || !lg_mpi.job || lg_poll(lg_mpi.job) < 0 ||
+        !is_hopeless(count, handles, form))
+        return complete_many(count, handles, form, false, false,
+                             &(struct outcome){o.number, o.indices, o.statuses});
+    *o.number = 0;
+    if (form == ANY)
+        *o.indices = MPI_UNDEFINED;
+    lg_mpi_missed();
+    return MPI_SUCCESS;
+}
+
 int lg_MPI_Waitall(int count, MPI_Request handles[], MPI_Status *statuses)
 {
     int flag;
 
-    return complete_many(count, handles, ALL, true, false, (struct outcome){&flag, NULL, statuses});
+    return complete_many(count, handles, ALL, true, false,
+                         &(struct outcome){&flag, NULL, statuses});
 }
 
 int lg_MPI_Testall(int count, MPI_Request handles[], int *flag, MPI_Status *statuses)
 {
-    return complete_many(count, handles, ALL, false, false, (struct outcome){flag, NULL, statuses});
+    return test_many(count, handles, ALL, (struct outcome){flag, NULL, statuses});
 }
 
 int lg_MPI_Waitany(int count, MPI_Request handles[], int *index, MPI_Status *status)
 {
     int flag;
 
-    return complete_many(count, handles, ANY, true, false, (struct outcome){&flag, index, status});
+    return complete_many(count, handles, ANY, true, false, &(struct outcome){&flag, index, status});
 }
 
 int lg_MPI_Testany(int count, MPI_Request handles[], int *index, int *flag, MPI_Status *status)
 {
-    return complete_many(count, handles, ANY, false, false, (struct outcome){flag, index, status});
+    return test_many(count, handles, ANY, (struct outcome){flag, index, status});
 }
 
 int lg_MPI_Waitsome(int count, MPI_Request handles[], int *done, int indices[],
                     MPI_Status *statuses)
 {
     return complete_many(count, handles, SOME, true, false,
-                         (struct outcome){done, indices, statuses});
+                         &(struct outcome){done, indices, statuses});
 }
 
 int lg_MPI_Testsome(int count, MPI_Request handles[], int *done, int indices[],
                     MPI_Status *statuses)
 {
-    return complete_many(count, handles, SOME, false, false,
-                         (struct outcome){done, indices, statuses});
+    return test_many(count, handles, SOME, (struct outcome){done, indices, statuses});
 }
 
 #if LG_MPI_LARGE
 static int inspect_many(int count, const MPI_Request *handles, enum form form, struct outcome o)
 {
-    return complete_many(count, (MPI_Request *)handles, form, false, true, o);
+    return complete_many(count, (MPI_Request *)handles, form, false, true, &o);
 }
 
 int lg_MPI_Request_get_status_all(int count, const MPI_Request *handles, int *flag,

@@ -66,3 +66,22 @@ static inline void *lg_handles_find(struct lg_handles *table, uint64_t key)
         return lg_handles_find_locked(table, key);
     return object;
 }
+
+/* A cheaper search, for a table that never loses a key. The view is NULL until it has one. */
+static inline struct lg_handle_slots *lg_handles_view(struct lg_handles *table)
+{
+    return atomic_load_explicit(&table->slots, memory_order_acquire); /* H2, pairs with H1 */
+}
+
+static inline void *lg_handles_find_in(const struct lg_handle_slots *view, uint64_t key)
+{
+    for (uint64_t i = lg_handle_home(view, key);; i = (i + 1) & view->mask) {
+        const uint64_t found = lg_load(&view->at[i].key);
+
+        /* A thread that holds a handle has seen it added. */
+        if (lg_likely(found == key))
+            return lg_load(&view->at[i].object);
+        if (!found)
+            return NULL;
+    }
+}

@@ -39,9 +39,9 @@ static inline int lg_mpi_envelope(struct lg_mpi_transfer *transfer, struct lg_mp
     return MPI_SUCCESS;
 }
 
-static inline int lg_mpi_transfer(struct lg_mpi_transfer *transfer, struct lg_mpi_comm *comm,
-                                  enum lg_mpi_mode mode, const void *address, MPI_Count count,
-                                  MPI_Datatype type, int peer, int tag)
+static inline __attribute__((always_inline)) int
+lg_mpi_transfer(struct lg_mpi_transfer *transfer, struct lg_mpi_comm *comm, enum lg_mpi_mode mode,
+                const void *address, MPI_Count count, MPI_Datatype type, int peer, int tag)
 {
     const int rc = lg_mpi_data(address, count, type, &transfer->data);
 

@@ -119,7 +119,9 @@ extern struct lg_handles lg_mpi_requests;
 /* NULL for a native or null handle. */
 static inline struct lg_mpi_request *lg_mpi_request_find(MPI_Request handle)
 {
-    return lg_handles_find(&lg_mpi_requests, lg_mpi_key(handle));
+    const struct lg_handle_slots *view = lg_handles_view(&lg_mpi_requests);
+
+    return lg_likely(view) ? lg_handles_find_in(view, lg_mpi_key(handle)) : NULL;
 }
 
 static inline bool lg_mpi_request_is_done(const struct lg_mpi_request *request)
