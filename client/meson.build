@@ -16,6 +16,7 @@ client_sources = files(
   'wait.c',
   'window/access.c',
   'window/answers.c',
+  'window/chore.c',
   'window/epoch.c',
   'window/far.c',
   'window/near.c',

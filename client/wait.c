@@ -4,8 +4,10 @@
  * in its place. Pollers evaluate the sleepers' conditions, and wake only those that hold. The last
  * poller to stop sets `asleep`, so that the next event, and no sooner, wakes a successor. */
 #include "client/job.h"
+#include "client/window/window.h"
 #include "core/progress.h"
 #include "core/token.h"
+#include "core/window_chore.h"
 
 #include <poll.h>
 #include <utlist.h>
@@ -151,6 +153,16 @@ void lg_session_hand_over(struct lugger *job)
         sched_yield();
 }
 
+/* Returns whether there was something to do. */
+static inline bool progress(struct lugger *job)
+{
+    const bool has_chores = lg_unlikely(lg_chores_are_due(job->rank.state));
+
+    if (has_chores)
+        lg_window_do_chores(job);
+    return (lg_progress_is_due(job->rank.state) && lg_progress(&job->rank)) || has_chores;
+}
+
 /* Call it with `sleepers_lock`. */
 static void wake_ready_sleepers(struct lugger *job)
 {
@@ -174,8 +186,7 @@ __attribute__((noinline)) static void stop_polling(struct lugger *job)
 {
     lg_store(&job->rank.state->asleep, 1);
     lg_fence(); /* W2, pairs with W1 in core/wake.c */
-    if (lg_progress_is_due(job->rank.state))
-        lg_progress(&job->rank);
+    progress(job);
     pthread_mutex_lock(&job->sleepers_lock);
     wake_ready_sleepers(job);
 }
@@ -259,7 +270,7 @@ static int poll_until(struct waiter *waiter)
     struct lg_rank_state *state = job->rank.state;
 
     for (unsigned spins = 0;; spins++) {
-        bool progressed = lg_progress_is_due(state) && lg_progress(&job->rank);
+        bool progressed = progress(job);
 
         if (lg_unlikely(sleepers_of(lg_load(&state->waiters))) &&
             pthread_mutex_trylock(&job->sleepers_lock) == 0)
@@ -318,7 +329,7 @@ int lg_wait_request(struct lugger *job, struct lugger_request *request)
 
 int lg_poll(struct lugger *job)
 {
-    if (lg_progress_is_due(job->rank.state) && lg_progress(&job->rank))
+    if (progress(job))
         self.misses = 0;
     return has_failed(job) ? lg_job_failure(job) : 0;
 }

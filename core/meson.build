@@ -30,6 +30,7 @@ core_lib = static_library('core',
   'wake.c',
   'window.c',
   'window_apply.c',
+  'window_chore.c',
   'window_lock.c',
   include_directories: includes, gnu_symbol_visibility: 'hidden', pic: true)
 core_dep = declare_dependency(link_with: core_lib, include_directories: includes,

@@ -44,6 +44,8 @@ struct lg_rank_state {
     _Atomic uint32_t finalizing; /* For `lugger status`. */
     uint32_t id;                 /* Its rank in the job. */
     _Atomic lg_ref windows;      /* See core/window.h. */
+    _Atomic uint32_t misses_chores; /* See core/window_chore.h, */
+    struct lg_stack chores;         /* for this too. */
 
     /* The rank's threads write these. */
     alignas(2 * LG_LINE) _Atomic uint64_t waiters;

@@ -6,9 +6,8 @@
 #pragma once
 
 #include "core/memory.h"
+#include "core/reduce.h"
 #include "core/window_lock.h"
-
-#include <lugger.h>
 
 /* A range of a rank's address space. */
 struct lg_region {
@@ -128,6 +127,15 @@ static inline uint64_t lg_window_input_bytes(struct lg_window_action action, uin
     if (action.verb == LG_WINDOW_PUT)
         return bytes;
     return lg_window_is_atomic(action) && action.op != LUGGER_NO_OP ? bytes : 0;
+}
+
+/* The length of the next piece, of `most` bytes at most. It splits no element of an atomic action.
+ */
+static inline uint64_t lg_window_cut(struct lg_window_action action, uint64_t left, uint64_t most)
+{
+    if (left <= most)
+        return left;
+    return lg_window_is_atomic(action) ? most - most % lg_type_bytes(action.type) : most;
 }
 
 /* Takes any numbers. */

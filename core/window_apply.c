@@ -1,5 +1,4 @@
 /* What each one-sided operation does to the target's memory. */
-#include "core/reduce.h"
 #include "core/window.h"
 
 #include <string.h>
@@ -58,13 +57,13 @@ static int reduce_in_copies(struct lg_window_action action, const struct lg_memo
                             const char *in, char *out)
 {
     alignas(LG_LINE) char scratch[SCRATCH_BYTES];
-    const size_t element = lg_type_bytes(action.type), most = SCRATCH_BYTES / element * element;
+    const size_t element = lg_type_bytes(action.type);
     int rc = 0;
 
     for (size_t done = 0, step; !rc && done < bytes; done += step) {
         char *old = action.verb == LG_WINDOW_FETCH ? out + done : scratch;
 
-        step = lg_min(most, bytes - done);
+        step = lg_window_cut(action, bytes - done, SCRATCH_BYTES);
         if ((rc = lg_memory_read(memory, target, skip + done, old, step)))
             break;
         lg_reduce(action.type, action.op, scratch, old, in + done, step / element);

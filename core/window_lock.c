@@ -5,23 +5,22 @@
 #define SPINS 200
 #define SLEEP_NS (20 * LG_NS_PER_MS)
 
+void lg_waiter_wake(struct lg_node *node, uint32_t waiter)
+{
+    if (waiter == LG_WAITER_ENGINE)
+        lg_node_ring(node, true);
+    else if (waiter <= node->shape.local_count)
+        lg_node_wake(&node->segment->ranks[waiter - 1]);
+}
+
 void lg_window_lock_release(struct lg_window_lock *lock, bool exclusive, struct lg_node *node)
 {
-    const uint32_t ranks = node->shape.local_count;
-
     /* L2, pairs with L1: the next holder sees what this one wrote. */
     atomic_fetch_add(&lock->released, lg_window_lock_step(exclusive));
-    for (uint32_t word = 0; word < lg_window_lock_words(ranks); word++) {
+    for (uint32_t word = 0; word < lg_window_lock_words(node->shape.local_count); word++)
         /* L4, pairs with L3 */
-        for (uint64_t bits = atomic_load(&lock->waiters[word]); bits; bits &= bits - 1) {
-            const uint32_t waiter = word * 64 + __builtin_ctzll(bits);
-
-            if (waiter == LG_WAITER_ENGINE)
-                lg_node_ring(node, true);
-            else if (waiter - 1 < ranks)
-                lg_node_wake(&node->segment->ranks[waiter - 1]);
-        }
-    }
+        for (uint64_t bits = atomic_load(&lock->waiters[word]); bits; bits &= bits - 1)
+            lg_waiter_wake(node, word * 64 + __builtin_ctzll(bits));
 }
 
 static bool change(struct lg_guard *guard, uint32_t *state, uint32_t next)

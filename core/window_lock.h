@@ -14,6 +14,8 @@ struct lg_window_lock {
 
 #define LG_WAITER_ENGINE 0
 
+void lg_waiter_wake(struct lg_node *node, uint32_t waiter);
+
 struct lg_ticket {
     uint64_t ahead; /* `requested`, just before this request. */
     bool exclusive;

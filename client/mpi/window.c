@@ -37,17 +37,17 @@ static int make_handle(MPI_Info info, MPI_Win *handle)
 {
     /* These calls are collective over a communicator that all threads share. */
     static pthread_mutex_t lock = PTHREAD_MUTEX_INITIALIZER;
-    int rc;
+    int rc = MPI_ERR_WIN;
 
     lg_mpi_lock(&lock);
 #ifdef OPEN_MPI
-    /* The one kind that Open MPI makes with any transport and at any thread level. */
+    /* Open MPI makes this kind with any transport and thread level, unless `osc` excludes sm. */
     void *base;
 
     rc = LG_MPI_NESTED(lg_pmpi.Win_allocate_shared(0, 1, info, lg_mpi.quiet, &base, handle));
-#else
-    rc = LG_MPI_NESTED(lg_pmpi.Win_create(NULL, 0, 1, info, lg_mpi.quiet, handle));
 #endif
+    if (rc)
+        rc = LG_MPI_NESTED(lg_pmpi.Win_create(NULL, 0, 1, info, lg_mpi.quiet, handle));
     lg_mpi_unlock(&lock);
     return rc ? lg_mpi_error(MPI_ERR_WIN, "the MPI library cannot make a handle for the window; "
                                           "it may have run out of communicators")
@@ -154,6 +154,8 @@ static int create(struct lg_mpi_comm *comm, const struct recipe *recipe, MPI_Win
     }
     if (recipe->flavor == MPI_WIN_FLAVOR_ALLOCATE)
         *(void **)recipe->base = window->base;
+    if (!lg_mpi.threaded)
+        lg_window_serialize(window->core);
     *handle = window->handle;
     return MPI_SUCCESS;
 }

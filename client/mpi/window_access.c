@@ -144,7 +144,7 @@ INLINE int describe(const struct call *call, struct lg_access *access)
 }
 
 /* A request's `state` is its core request, and once that has finished, its window's handle. Until
- * then the core request's unused key holds the handle. */
+ * then the core request's unused key holds the handle and the target. */
 
 static bool is_done(const struct lg_mpi_request *request)
 {
@@ -155,7 +155,10 @@ static int finish(struct lg_mpi_request *request)
 {
     struct lugger_request *core = request->state;
     const int rc = lg_status_report(&core->status);
+    const struct lg_mpi_window *window = lg_handles_find(&lg_mpi_windows, core->key.context);
 
+    if (window && window->core)
+        lg_window_collect(window->core, core->key.source);
     request->state = (void *)(uintptr_t)core->key.context;
     lg_request_free(lg_mpi.job, core);
     return rc ? lg_mpi_window_failure(rc) : MPI_SUCCESS;
@@ -190,7 +193,7 @@ static int start_with_request(const struct lg_mpi_window *window, const struct l
         lg_mpi_request_drop(request);
         return rc;
     }
-    core->key.context = lg_mpi_key(window->handle);
+    core->key = (struct lg_key){.context = lg_mpi_key(window->handle), .source = access->rank};
     request->kind = &fetching;
     request->state = core;
     *handle = request->handle;

@@ -43,13 +43,13 @@ static inline int apply_mapped(struct lugger_window *window, struct lg_target *t
     const bool atomic = lg_window_is_atomic(access->action);
     int rc;
 
-    if (atomic && (rc = lg_near_guard(window, target->part)))
+    if (atomic && (rc = lg_near_guard(window->comm.job, target->part)))
         return rc;
     lg_window_apply_here(access->action, target->mapped + offset, access->target.bytes,
                          (const void *)(uintptr_t)access->input.address,
                          (void *)(uintptr_t)access->result.address);
     if (atomic)
-        lg_near_unguard(window, target->part);
+        lg_near_unguard(window->comm.job, target->part);
     return 0;
 }
 
@@ -71,6 +71,8 @@ int lg_window_access(struct lugger_window *window, const struct lg_access *acces
     if (!window->dynamic && lg_unlikely(!locate(window, target, access, &offset)) &&
         (rc = locate_again(window, target, access, &offset)))
         return rc;
+    if (access->action.verb == LG_WINDOW_PUT && !window->threaded)
+        lg_store(&window->stored, true);
     if (target->mapped && !(access->target.layout | access->input.layout | access->result.layout) &&
         (access->target.bytes <= LG_PAYLOAD_MOST || !lg_window_is_atomic(access->action)))
         return apply_mapped(window, target, access, offset);

@@ -2,7 +2,6 @@
 #include "client/window/state.h"
 
 #include <stdlib.h>
-#include <string.h>
 
 #define FEW_TARGETS 32
 
@@ -62,17 +61,6 @@ static uint64_t answered(const struct lg_target *target)
     return atomic_load_explicit(&target->receipts->answered, memory_order_acquire);
 }
 
-static void deliver(struct lugger_window *window, const struct lg_window_answer *answer)
-{
-    const struct lg_buffer *result = &answer->result;
-
-    if (result->layout)
-        lg_layout_unpack(lg_at(window->heap, result->layout), result->address, answer->skip,
-                         answer->data, answer->bytes);
-    else
-        memcpy((char *)(uintptr_t)result->address + answer->skip, answer->data, answer->bytes);
-}
-
 /* The counts that a flush reads without the mutex. */
 static void count_down(_Atomic uint32_t *count)
 {
@@ -87,13 +75,25 @@ void lg_answers_collect(struct lugger_window *window, struct lg_target *target)
     for (struct lg_window_answer *answer; (answer = target->first) && answer->number < count;) {
         target->first = answer->next ? lg_at(window->heap, answer->next) : NULL;
         if (answer->staged && !answer->failed)
-            deliver(window, answer);
+            lg_memory_write(&window->comm.job->rank.memory, &answer->result, answer->skip,
+                            answer->data, answer->bytes);
         if (answer->bytes)
             count_down(&window->fetches);
         lg_answer_free(window, answer);
     }
     if (!target->first && !target->unconfirmed)
         target->backlog_bytes = 0;
+}
+
+void lg_window_collect(struct lugger_window *window, int32_t rank)
+{
+    struct lg_target *target = lg_target_find(window, rank);
+
+    if (!target || target->part)
+        return;
+    pthread_mutex_lock(&window->mutex);
+    lg_answers_collect(window, target);
+    pthread_mutex_unlock(&window->mutex);
 }
 
 void lg_target_mark_busy(struct lugger_window *window, struct lg_target *target)

@@ -210,8 +210,11 @@ static inline int flush(struct lugger_window *window, int32_t rank, enum lg_dept
 
 int lg_window_flush(struct lugger_window *window, int32_t rank)
 {
-    lg_fence(); /* F1, pairs with itself: other ranks see our stores before we load anything more.
-                 */
+    if (window->threaded || lg_load(&window->stored)) {
+        lg_fence(); /* F1, pairs with itself: others see our stores before we load anything more. */
+        if (!window->threaded)
+            lg_store(&window->stored, false);
+    }
     return flush(window, rank, LG_SETTLE_ALL, &window->busy_targets);
 }
 

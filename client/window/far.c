@@ -1,6 +1,5 @@
 /* Turns operations on a far target into orders for its engine. */
 #include "client/window/state.h"
-#include "core/reduce.h"
 
 #include <stdlib.h>
 #include <string.h>
@@ -47,18 +46,6 @@ struct cutter {
     struct lugger_request *request;
 };
 
-static void pack_input(const struct lugger_window *window, const struct piece *piece, void *out,
-                       size_t bytes)
-{
-    const struct lg_buffer *input = piece->input;
-
-    if (input->layout)
-        lg_layout_pack(lg_at(window->heap, input->layout), input->address, piece->input_skip, out,
-                       bytes);
-    else
-        memcpy(out, (const char *)(uintptr_t)input->address + piece->input_skip, bytes);
-}
-
 /* Under the mutex. It takes over the piece's answer if it succeeds. */
 static int send_piece(struct lugger_window *window, struct lg_target *target,
                       const struct piece *piece)
@@ -93,7 +80,8 @@ static int send_piece(struct lugger_window *window, struct lg_target *target,
     if (layout_bytes)
         memcpy(order + 1, piece->layout, layout_bytes);
     if (input_bytes)
-        pack_input(window, piece, (char *)(order + 1) + layout_bytes, input_bytes);
+        lg_memory_read(&window->comm.job->rank.memory, piece->input, piece->input_skip,
+                       (char *)(order + 1) + layout_bytes, input_bytes);
     if (answer)
         lg_answer_expect(window, target, answer);
     target->trailing = !answer;
@@ -138,13 +126,14 @@ int lg_far_describe(struct lugger_window *window, struct lg_target *target)
 }
 
 /* Makes a layout of its own for the next blocks of a long one, and shortens the piece to them. */
-static int slice(const struct lg_layout *whole, uint32_t element, struct piece *piece,
-                 struct lg_layout **own)
+static int slice(const struct lg_layout *whole, struct piece *piece, struct lg_layout **own)
 {
+    const size_t element =
+        lg_window_is_atomic(piece->action) ? lg_type_bytes(piece->action.type) : 1;
     struct lg_layout_builder builder = {0};
     struct iovec blocks[LISTED_BLOCKS];
-    size_t done = 0, most = lg_min(piece->bytes,
-                                   (LG_PAYLOAD_MOST - LG_ORDER_LAYOUT_MOST) / element * element);
+    size_t done = 0, most = lg_window_cut(piece->action, piece->bytes,
+                                          LG_PAYLOAD_MOST - LG_ORDER_LAYOUT_MOST);
 
     /* The last turns only finish an element, which has at most one block for each of its bytes. */
     for (size_t count = 0; done < most;) {
@@ -155,7 +144,7 @@ static int slice(const struct lg_layout *whole, uint32_t element, struct piece *
             lg_layout_add_block(&builder, (intptr_t)blocks[i].iov_base, blocks[i].iov_len);
         count += listed;
         if (count + LISTED_BLOCKS + LG_ELEMENT_MOST > SLICE_BLOCKS)
-            most = (done + element - 1) / element * element;
+            most = lg_min(most, (done + element - 1) / element * element);
     }
     if (lg_layout_finish(&builder, 0, own))
         return lg_window_no_memory();
@@ -215,14 +204,12 @@ static int send_next(struct lugger_window *window, struct lg_target *target, str
 {
     const struct lg_access *access = cutter->access;
     const uint64_t left = access->target.bytes - cutter->done;
-    const uint32_t element =
-        lg_window_is_atomic(access->action) ? lg_type_bytes(access->action.type) : 1;
     struct lg_layout *own = NULL;
     struct piece piece = {
         .action = cutter->action,
         .offset = cutter->offset,
         .skip = cutter->done,
-        .bytes = left <= LG_PAYLOAD_MOST ? left : LG_PAYLOAD_MOST / element * element,
+        .bytes = lg_window_cut(access->action, left, LG_PAYLOAD_MOST),
         .layout = access->target.layout ? lg_at(window->heap, access->target.layout) : NULL,
         .input = &access->input,
         .input_skip = cutter->done,
@@ -231,7 +218,7 @@ static int send_next(struct lugger_window *window, struct lg_target *target, str
     int rc = 0;
 
     if (piece.layout && piece.layout->bytes > WHOLE_LAYOUT_BYTES)
-        rc = slice(piece.layout, element, &piece, &own);
+        rc = slice(piece.layout, &piece, &own);
     if (!rc && lg_window_fetches(piece.action))
         rc = expect_result(window, cutter, &piece);
     rc = rc ?: send_when_room(window, target, &piece, lg_window_input_bytes(piece.action, left));
@@ -270,8 +257,7 @@ static int prepare_result(struct lugger_window *window, struct cutter *cutter, b
 
     *result = cutter->access->result;
     result->bytes = cutter->access->target.bytes;
-    /* A request finishes without its rank, so the engine must then write to the buffer itself. */
-    cutter->staged = !with_request && (result->bytes <= STAGED_BYTES || result->layout);
+    cutter->staged = result->layout || (!with_request && result->bytes <= STAGED_BYTES);
     if (with_request && !(cutter->request = lg_request_new(window->comm.job)))
         return lg_window_no_memory();
     if (!result->layout)

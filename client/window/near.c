@@ -1,17 +1,16 @@
 /* Operations and locks on a target whose memory this rank reaches itself. */
 #include "client/window/state.h"
-#include "core/reduce.h"
 
 /* Data between two scattered buffers passes through this much of the stack. */
 #define SCRATCH_BYTES (8 * LG_KIB)
 
-int lg_near_guard_slowly(struct lugger_window *window, struct lg_window_part *part)
+int lg_near_guard_slowly(struct lugger *job, struct lg_window_part *part)
 {
     int rc = 0;
 
     /* The holder may have died, and then the job fails. */
     while (rc >= 0 && !lg_guard_take(&part->guard))
-        rc = lg_poll(window->comm.job);
+        rc = lg_poll(job);
     return rc < 0 ? rc : 0;
 }
 
@@ -43,29 +42,30 @@ static int apply_piece(struct lugger_window *window, struct lg_target *target,
     alignas(LG_LINE) char packed_input[SCRATCH_BYTES], packed_result[SCRATCH_BYTES];
     const struct lg_buffer *input = &access->input, *result = &access->result;
     const bool guards = lg_window_is_atomic(access->action);
+    struct lugger *job = window->comm.job;
     int rc;
 
     if (input->layout)
-        lg_layout_pack(layout_of(window, input), input->address, skip, packed_input, bytes);
-    if (guards && (rc = lg_near_guard(window, target->part)))
+        lg_memory_read(&job->rank.memory, input, skip, packed_input, bytes);
+    if (guards && (rc = lg_near_guard(job, target->part)))
         return rc;
     rc = lg_window_apply(access->action, &target->memory, there, skip, bytes,
                          input->layout ? packed_input : (char *)(uintptr_t)(input->address + skip),
                          result->layout ? packed_result
                                         : (char *)(uintptr_t)(result->address + skip));
     if (guards)
-        lg_near_unguard(window, target->part);
+        lg_near_unguard(job, target->part);
     if (rc)
         return lg_window_fault(rc, target->rank);
     if (result->layout)
-        lg_layout_unpack(layout_of(window, result), result->address, skip, packed_result, bytes);
+        lg_memory_write(&job->rank.memory, result, skip, packed_result, bytes);
     return 0;
 }
 
 static int check_attached(struct lugger_window *window, struct lg_target *target,
                           const struct lg_buffer *there)
 {
-    int rc = lg_near_guard(window, target->part);
+    int rc = lg_near_guard(window->comm.job, target->part);
 
     if (rc)
         return rc;
@@ -73,7 +73,7 @@ static int check_attached(struct lugger_window *window, struct lg_target *target
     bool holds = lg_window_part_holds(window->heap, target->part, there->address,
                                       layout_of(window, there), 0, there->bytes);
 
-    lg_near_unguard(window, target->part);
+    lg_near_unguard(window->comm.job, target->part);
     return holds ? 0 : lg_window_fault(-ERANGE, target->rank);
 }
 
@@ -83,21 +83,22 @@ int lg_near_access(struct lugger_window *window, struct lg_target *target,
     const struct lg_buffer there = {target->part->memory.address + offset, access->target.bytes,
                                     access->target.layout};
     int rc = window->dynamic ? check_attached(window, target, &there) : 0;
-    uint64_t most = there.bytes;
+    const bool scattered = access->input.layout || access->result.layout;
 
     if (rc ||
         (target->mapped && !there.layout && copy_at_once(window, access, target->mapped + offset)))
         return rc;
-    if (access->input.layout || access->result.layout)
-        most = SCRATCH_BYTES;
-    if (lg_window_is_atomic(access->action) && there.bytes > SCRATCH_BYTES) {
-        const uint32_t element = lg_type_bytes(access->action.type);
+    for (uint64_t done = 0, bytes; rc >= 0 && done < there.bytes; done += bytes) {
+        const uint64_t left = there.bytes - done;
 
-        most = lg_min(most, LG_PAYLOAD_MOST) / element * element;
+        bytes = lg_window_cut(access->action, left, LG_PAYLOAD_MOST);
+        if (!target->mapped && (rc = lg_near_delegate(window, target, access, &there, done, bytes)))
+            continue;
+        if (scattered)
+            bytes = lg_window_cut(access->action, left, SCRATCH_BYTES);
+        rc = apply_piece(window, target, access, &there, done, bytes);
     }
-    for (uint64_t done = 0; !rc && done < there.bytes; done += most)
-        rc = apply_piece(window, target, access, &there, done, lg_min(most, there.bytes - done));
-    return rc;
+    return rc < 0 ? rc : 0;
 }
 
 static bool is_granted(void *arg)
@@ -110,8 +111,7 @@ static bool is_granted(void *arg)
 /* Several threads may wait for one ticket. */
 int lg_near_await_lock(struct lugger_window *window, struct lg_target *target)
 {
-    const uint32_t member = lg_comm_member(&window->comm, window->comm.rank);
-    const uint32_t waiter = window->node->places[member].local + 1;
+    const uint32_t waiter = lg_window_waiter(window);
 
     lg_window_lock_enrol(&target->part->lock, waiter);
 

@@ -5,6 +5,7 @@
  * nothing pending, do not take it. */
 #pragma once
 
+#include "client/job.h"
 #include "client/window/window.h"
 #include "core/window_record.h"
 
@@ -78,6 +79,9 @@ struct lugger_window {
     struct lg_node *node;
     struct lg_comm comm;
     bool dynamic;
+    bool threaded; /* Threads may call at the same time. */
+    _Atomic bool
+        stored; /* Unless `threaded`: the rank has put since its last flush. The guard fences.. */
     struct lg_window_part *part;  /* This rank's. */
     struct lg_window_shape least; /* The smallest part, if all have one unit. Otherwise 0. */
 
@@ -94,6 +98,12 @@ static inline struct lg_rank_state *lg_window_state_of(struct lugger_window *win
     const struct lg_node *node = window->node;
 
     return &node->segment->ranks[node->places[lg_comm_member(&window->comm, rank)].local];
+}
+
+/* This rank, as a struct lg_window_lock numbers it. */
+static inline uint32_t lg_window_waiter(const struct lugger_window *window)
+{
+    return window->node->places[window->comm.job->rank.id].local + 1;
 }
 
 /* Tags of the messages between a window's ranks. */
@@ -149,17 +159,17 @@ int lg_target_touch(struct lugger_window *window, int32_t rank, struct lg_target
 
 /* near.c */
 
-int lg_near_guard_slowly(struct lugger_window *window, struct lg_window_part *part);
+int lg_near_guard_slowly(struct lugger *job, struct lg_window_part *part);
 
-static inline int lg_near_guard(struct lugger_window *window, struct lg_window_part *part)
+static inline int lg_near_guard(struct lugger *job, struct lg_window_part *part)
 {
-    return lg_likely(lg_guard_try(&part->guard)) ? 0 : lg_near_guard_slowly(window, part);
+    return lg_likely(lg_guard_try(&part->guard)) ? 0 : lg_near_guard_slowly(job, part);
 }
 
-static inline void lg_near_unguard(struct lugger_window *window, struct lg_window_part *part)
+static inline void lg_near_unguard(struct lugger *job, struct lg_window_part *part)
 {
     if (lg_unlikely(lg_guard_leave(&part->guard)))
-        lg_node_ring(window->node, true);
+        lg_node_ring(&job->node, true);
 }
 
 /* `offset` is that of the target buffer, and has been checked unless the window is dynamic. */
@@ -168,6 +178,13 @@ int lg_near_access(struct lugger_window *window, struct lg_target *target,
 
 int lg_near_await_lock(struct lugger_window *window, struct lg_target *target);
 void lg_near_complete(struct lugger_window *window, struct lg_target *target);
+
+/* chore.c */
+
+/* Offers a piece to a near target. Returns 1 if the target did it, and 0 if the caller must. */
+int lg_near_delegate(struct lugger_window *window, struct lg_target *target,
+                     const struct lg_access *access, const struct lg_buffer *there, uint64_t skip,
+                     uint32_t bytes);
 
 /* far.c */
 

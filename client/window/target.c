@@ -1,5 +1,4 @@
 /* The table of the targets that a rank has touched, and how it reaches each. */
-#include "client/job.h"
 #include "client/window/state.h"
 
 #include <stdlib.h>

@@ -70,6 +70,7 @@ static struct lugger_window *make(const struct lg_comm *comm, const struct lg_wi
     window->node = self->node;
     window->comm = *comm;
     window->dynamic = memory->dynamic;
+    window->threaded = true;
     pthread_mutex_init(&window->mutex, NULL);
     pthread_mutex_lock(&directory_mutex);
     window->part = lg_window_part_open(window->heap, &self->state->windows,
@@ -137,24 +138,19 @@ int lg_window_close(struct lugger_window *window)
     return rc ?: fault;
 }
 
-const struct lg_comm *lg_window_comm(const struct lugger_window *window)
+void lg_window_serialize(struct lugger_window *window)
 {
-    return &window->comm;
-}
-
-const struct lg_window_memory *lg_window_memory(const struct lugger_window *window)
-{
-    return &window->part->memory;
+    window->threaded = false;
 }
 
 int lg_window_attach(struct lugger_window *window, uint64_t address, uint64_t bytes)
 {
-    int rc = lg_near_guard(window, window->part);
+    int rc = lg_near_guard(window->comm.job, window->part);
 
     if (rc)
         return rc;
     rc = lg_window_part_attach(window->heap, window->part, (struct lg_region){address, bytes});
-    lg_near_unguard(window, window->part);
+    lg_near_unguard(window->comm.job, window->part);
     if (rc == -EEXIST)
         return lg_fail(lg_last_error(), EINVAL,
                        "%" PRIu64 " bytes at %#" PRIx64 " overlap memory that is attached already",
@@ -164,12 +160,12 @@ int lg_window_attach(struct lugger_window *window, uint64_t address, uint64_t by
 
 int lg_window_detach(struct lugger_window *window, uint64_t address)
 {
-    int rc = lg_near_guard(window, window->part);
+    int rc = lg_near_guard(window->comm.job, window->part);
 
     if (rc)
         return rc;
     rc = lg_window_part_detach(window->heap, window->part, address);
-    lg_near_unguard(window, window->part);
+    lg_near_unguard(window->comm.job, window->part);
     return rc ? lg_fail(lg_last_error(), EINVAL, "no attached memory starts at %#" PRIx64, address)
               : 0;
 }

@@ -18,8 +18,8 @@ int lg_window_open(const struct lg_comm *comm, const struct lg_window_memory *me
 /* Collective. Frees the window, unless it gives -ENOLCK. */
 int lg_window_close(struct lugger_window *window);
 
-const struct lg_comm *lg_window_comm(const struct lugger_window *window);
-const struct lg_window_memory *lg_window_memory(const struct lugger_window *window);
+/* Promises that no two threads use the window at the same time, which makes flushes cheaper. */
+void lg_window_serialize(struct lugger_window *window);
 
 /* For dynamic windows. They give -EINVAL for an overlap, or for an address that is not attached. */
 int lg_window_attach(struct lugger_window *window, uint64_t address, uint64_t bytes);
@@ -39,6 +39,12 @@ struct lg_access {
  * *request to one that finishes when the result is in place, or to NULL if it is already. */
 int lg_window_access(struct lugger_window *window, const struct lg_access *access,
                      struct lugger_request **request);
+
+/* A result with a layout is in place only after this call, or a flush, has followed its request. */
+void lg_window_collect(struct lugger_window *window, int32_t rank);
+
+/* For a thread that waits or polls, once lg_chores_are_due(). */
+void lg_window_do_chores(struct lugger *job);
 
 /* Epochs (epoch.c). */
 

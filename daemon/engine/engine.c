@@ -188,6 +188,7 @@ bool lg_engine_step(struct lg_engine *engine, uint64_t now_ns)
     bool failed = lg_node_failed(engine->node), worked;
 
     engine->now_ns = now_ns;
+    engine->due_ns = LG_NEVER;
     engine->bursting = engine->delivered = false;
     worked = serve_ranks(engine);
     worked |= run_handlers(engine);
@@ -204,7 +205,7 @@ bool lg_engine_step(struct lg_engine *engine, uint64_t now_ns)
 
 uint64_t lg_engine_deadline(const struct lg_engine *engine)
 {
-    return lg_min(lg_job_deadline(engine),
+    return lg_min(lg_min(engine->due_ns, lg_job_deadline(engine)),
                   engine->wire ? lg_wire_deadline(engine->wire) : LG_NEVER);
 }
 
@@ -233,7 +234,7 @@ int lg_engine_open(struct lg_engine *engine, struct lg_node *node, struct lg_fab
                                       engine};
     int rc;
 
-    *engine = (struct lg_engine){.node = node};
+    *engine = (struct lg_engine){.node = node, .due_ns = LG_NEVER};
     if ((rc = open_parts(engine, &options, err)) < 0)
         lg_engine_close(engine);
     return rc;

@@ -15,6 +15,7 @@ struct lg_engine {
     struct lg_rank *ranks; /* By local number. Their `memory` reaches each rank's buffers. */
     struct lg_wire *wire;  /* NULL in a job of one node. */
     uint64_t now_ns;       /* At the start of this pass. */
+    uint64_t due_ns;       /* A step may lower this, to have another pass by then. */
     struct lg_queue loopback;
     void *handler_states[LG_RECORD_TYPES];
     bool over; /* The job has ended or failed, and the other nodes know. */

@@ -16,17 +16,18 @@ enum outcome {
     QUEUED   /* For the lock. */
 };
 
-/* How far an order has come with LG_STEP_LOCK. */
-struct locker {
+/* How far an order has come. */
+struct standing {
     bool has_ticket;
     struct lg_ticket ticket;
+    struct lg_offer offer;
 };
 
 /* The parked orders of one origin for one part. */
 struct stall {
     uint64_t key;
     struct lg_queue orders;
-    struct locker locker; /* Of the first. */
+    struct standing standing; /* Of the first. */
     TAILQ_ENTRY(stall) link;
     UT_hash_handle hh;
 };
@@ -52,18 +53,18 @@ static int no_memory(struct lg_error *err)
     return lg_fail(err, ENOMEM, "the engine has no memory for a waiting one-sided operation");
 }
 
-static int attempt(struct handler *handler, const struct lg_order *order, struct locker *locker,
+static int attempt(struct handler *handler, const struct lg_order *order, struct standing *standing,
                    struct lg_error *err)
 {
     struct lg_window_lock *lock = &order->part->lock;
 
-    if (order->fields.steps & LG_STEP_LOCK && !locker->has_ticket) {
-        locker->has_ticket = true;
-        locker->ticket = lg_window_lock_request(lock, order->fields.steps & LG_STEP_EXCLUSIVE);
-        if (!lg_window_lock_granted(lock, locker->ticket))
+    if (order->fields.steps & LG_STEP_LOCK && !standing->has_ticket) {
+        standing->has_ticket = true;
+        standing->ticket = lg_window_lock_request(lock, order->fields.steps & LG_STEP_EXCLUSIVE);
+        if (!lg_window_lock_granted(lock, standing->ticket))
             return QUEUED;
     }
-    return lg_order_serve(&handler->server, order, err);
+    return lg_order_serve(&handler->server, order, &standing->offer, err);
 }
 
 /* Puts a stall where the outcome of its first order says. */
@@ -104,7 +105,7 @@ static void park(struct handler *handler, struct stall *stall, struct lg_parcel 
 
 static int handle_order(struct handler *handler, struct lg_parcel *parcel, struct lg_error *err)
 {
-    struct locker locker = {0};
+    struct standing standing = {0};
     struct lg_order order;
     struct stall *stall;
     int rc = lg_order_read(handler->server.engine, parcel, &order, err);
@@ -120,11 +121,11 @@ static int handle_order(struct handler *handler, struct lg_parcel *parcel, struc
         park(handler, stall, parcel);
         return 0;
     }
-    if ((rc = attempt(handler, &order, &locker, err)) <= SERVED)
+    if ((rc = attempt(handler, &order, &standing, err)) <= SERVED)
         return rc;
     if (!(stall = malloc(sizeof(*stall))))
         return no_memory(err);
-    *stall = (struct stall){.key = key, .locker = locker};
+    *stall = (struct stall){.key = key, .standing = standing};
     HASH_ADD(hh, handler->stalls, key, sizeof(key), stall);
     if (!stall->hh.tbl) {
         free(stall);
@@ -154,10 +155,10 @@ static int resume(struct handler *handler, struct stall *stall, struct lg_error 
         const struct lg_parcel parcel = lg_parcel_of(lg_at(heap, stall->orders.first));
 
         if ((rc = lg_order_read(engine, &parcel, &order, err)) ||
-            (rc = attempt(handler, &order, &stall->locker, err)))
+            (rc = attempt(handler, &order, &stall->standing, err)))
             break;
         lg_block_free(engine->node, lg_queue_pop(heap, &stall->orders));
-        stall->locker.has_ticket = false;
+        stall->standing = (struct standing){0};
     }
     if (rc < 0)
         return rc;
@@ -175,7 +176,7 @@ static void admit(struct handler *handler, struct line *line)
     struct stall *stall;
 
     while ((stall = TAILQ_FIRST(&line->stalls))) {
-        if (!lg_window_lock_granted(lock, stall->locker.ticket))
+        if (!lg_window_lock_granted(lock, stall->standing.ticket))
             return;
         TAILQ_REMOVE(&line->stalls, stall, link);
         TAILQ_INSERT_TAIL(&handler->ready, stall, link);

@@ -65,14 +65,23 @@ void lg_order_server_close(struct lg_order_server *server)
         lg_heap_free(server->engine->node->heap, server->layout, LG_ORDER_LAYOUT_MOST);
 }
 
+static struct lg_buffer buffer_of(const struct lg_order_server *server,
+                                  const struct lg_order *order)
+{
+    const struct lg_window_order *fields = &order->fields;
+
+    return (struct lg_buffer){order->part->memory.address + fields->offset,
+                              fields->skip + fields->bytes,
+                              fields->layout_bytes ? server->layout : 0};
+}
+
 /* Returns the fault that the origin is to report. */
 static int act(struct lg_order_server *server, const struct lg_order *order, void *out)
 {
     struct lg_heap *heap = server->engine->node->heap;
     const struct lg_window_order *fields = &order->fields;
     const struct lg_window_memory *memory = &order->part->memory;
-    const struct lg_buffer buffer = {memory->address + fields->offset, fields->skip + fields->bytes,
-                                     fields->layout_bytes ? server->layout : 0};
+    const struct lg_buffer buffer = buffer_of(server, order);
 
     if (fields->steps & LG_STEP_DESCRIBE)
         memcpy(out, &(struct lg_window_shape){memory->bytes, memory->unit},
@@ -115,8 +124,16 @@ begin_reply(struct lg_engine *engine, const struct lg_window_order *fields, stru
     return reply;
 }
 
-/* If it cannot begin a reply, the job has failed. */
-static void act_and_reply(struct lg_order_server *server, const struct lg_order *order)
+static int copy_outcome(struct lg_chore *chore, const struct lg_window_order *fields, void *out)
+{
+    if (out)
+        memcpy(out, lg_chore_output(chore), result_bytes(fields));
+    return chore->fault;
+}
+
+/* `chore` has done the action already, unless it is NULL. With no reply, the job has failed. */
+static void act_and_reply(struct lg_order_server *server, const struct lg_order *order,
+                          struct lg_chore *chore)
 {
     struct lg_window_reply *reply = NULL;
     struct lg_draft draft;
@@ -124,7 +141,8 @@ static void act_and_reply(struct lg_order_server *server, const struct lg_order 
     if (order->fields.answer && !(reply = begin_reply(server->engine, &order->fields, &draft)))
         return;
 
-    int fault = act(server, order, reply ? reply + 1 : NULL);
+    void *out = reply ? reply + 1 : NULL;
+    int fault = chore ? copy_outcome(chore, &order->fields, out) : act(server, order, out);
 
     if (reply || (fault && (reply = begin_reply(server->engine, &order->fields, &draft)))) {
         reply->error = fault;
@@ -139,31 +157,93 @@ static bool has_room(const struct lg_engine *engine, uint32_t origin)
     return lg_engine_backlog(engine, engine->node->places[origin].node) < LG_BACKLOG_ENOUGH;
 }
 
-int lg_order_serve(struct lg_order_server *server, const struct lg_order *order,
-                   struct lg_error *err)
+/* For an order whose layout has been taken. Returns false if it is not worth it. */
+static bool make_offer(struct lg_order_server *server, const struct lg_order *order,
+                       struct lg_offer *offer)
 {
     const struct lg_window_order *fields = &order->fields;
-    struct lg_node *node = server->engine->node;
-    struct lg_window_part *part = order->part;
+    const struct lg_buffer buffer = buffer_of(server, order);
+    struct lg_heap *heap = server->engine->node->heap;
+    const uint64_t patience_ns =
+        lg_chore_patience_ns(order->target->state, &order->target->memory, &buffer, fields->bytes);
+    const struct lg_chore chore = {.waiter = LG_WAITER_ENGINE,
+                                   .part = lg_ref_of(heap, order->part),
+                                   .layout = server->layout,
+                                   .layout_bytes = fields->layout_bytes,
+                                   .bytes = fields->bytes,
+                                   .action = fields->action,
+                                   .offset = fields->offset,
+                                   .skip = fields->skip};
+
+    if (!patience_ns || offer->until_ns || fields->action.verb == LG_WINDOW_NOTHING ||
+        !(offer->chore = lg_chore_new(heap, &chore)))
+        return false;
+    offer->until_ns = server->engine->now_ns + patience_ns;
+    server->engine->due_ns = lg_min(server->engine->due_ns, offer->until_ns);
+    memcpy(lg_chore_input(offer->chore), order->body + fields->layout_bytes,
+           lg_window_input_bytes(fields->action, fields->bytes));
+    lg_chore_offer(heap, order->target->state, offer->chore);
+    return true;
+}
+
+/* Otherwise the chore is done, or it has been withdrawn and is NULL. */
+static bool offer_stands(struct lg_engine *engine, const struct lg_order *order,
+                         struct lg_offer *offer)
+{
+    if (!offer->chore || lg_chore_is_done(offer->chore))
+        return false;
+    if (engine->now_ns < offer->until_ns)
+        engine->due_ns = lg_min(engine->due_ns, offer->until_ns);
+    else if (lg_chore_withdraw(order->target->state, offer->chore))
+        offer->chore = NULL;
+    return offer->chore;
+}
+
+/* Returns as lg_order_serve() does. */
+static int begin(struct lg_order_server *server, const struct lg_order *order,
+                 struct lg_offer *offer, struct lg_error *err)
+{
+    const struct lg_window_order *fields = &order->fields;
+    struct lg_guard *guard = &order->part->guard;
     const bool guards =
-        fields->bytes && (lg_window_is_atomic(fields->action) || part->memory.dynamic);
+        fields->bytes && (lg_window_is_atomic(fields->action) || order->part->memory.dynamic);
+    const bool crowded =
+        result_bytes(fields) > LG_INLINE_MOST && !has_room(server->engine, fields->head.from);
     int rc;
 
-    if (result_bytes(fields) > LG_INLINE_MOST && !has_room(server->engine, fields->head.from)) {
-        lg_guard_decline(&part->guard);
+    if (!crowded && fields->layout_bytes && (rc = take_layout(server, order, err)))
+        return rc;
+    if (crowded || (fields->layout_bytes && make_offer(server, order, offer))) {
+        lg_guard_decline(guard); /* In case it was kept for this order. */
         return 1;
     }
-    if (fields->layout_bytes && (rc = take_layout(server, order, err)))
-        return rc;
-    if (guards && !lg_guard_claim(&part->guard))
+    if (guards && !lg_guard_claim(guard))
         return 1;
-    act_and_reply(server, order);
+    act_and_reply(server, order, NULL);
     if (guards)
-        lg_guard_leave(&part->guard);
-    if (fields->steps & LG_STEP_UNLOCK)
-        lg_window_lock_release(&part->lock, fields->steps & LG_STEP_EXCLUSIVE, node);
-    if (fields->steps & LG_STEP_COMPLETE) {
-        lg_window_part_complete(part);
+        lg_guard_leave(guard);
+    return 0;
+}
+
+int lg_order_serve(struct lg_order_server *server, const struct lg_order *order,
+                   struct lg_offer *offer, struct lg_error *err)
+{
+    const unsigned steps = order->fields.steps;
+    struct lg_node *node = server->engine->node;
+    int rc;
+
+    if (offer_stands(server->engine, order, offer))
+        return 1;
+    if (offer->chore) {
+        act_and_reply(server, order, offer->chore);
+        lg_chore_free(node->heap, offer->chore);
+    } else if ((rc = begin(server, order, offer, err))) {
+        return rc;
+    }
+    if (steps & LG_STEP_UNLOCK)
+        lg_window_lock_release(&order->part->lock, steps & LG_STEP_EXCLUSIVE, node);
+    if (steps & LG_STEP_COMPLETE) {
+        lg_window_part_complete(order->part);
         lg_rank_wake(order->target);
     }
     return 0;

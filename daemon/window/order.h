@@ -1,6 +1,7 @@
 /* Carries out one order on a part of this node, as far as that needs no waiting. */
 #pragma once
 
+#include "core/window_chore.h"
 #include "core/window_record.h"
 #include "daemon/engine/engine.h"
 
@@ -17,13 +18,19 @@ struct lg_order {
     struct lg_window_part *part;
 };
 
+/* An order that its target has been offered as a chore. It starts out zeroed. */
+struct lg_offer {
+    struct lg_chore *chore;
+    uint64_t until_ns;
+};
+
 int lg_order_read(struct lg_engine *engine, const struct lg_parcel *parcel, struct lg_order *order,
                   struct lg_error *err);
 
-/* Does all that follows LG_STEP_LOCK. Returns 1 if it has done nothing, because it needs the guard
- * or room for its reply; the engine then gets another pass when it is worth trying again. */
+/* Does all that follows LG_STEP_LOCK. Returns 1 if it waits for the guard, for room for its reply
+ * or for its offer; the engine then gets another pass when it is worth calling again. */
 int lg_order_serve(struct lg_order_server *server, const struct lg_order *order,
-                   struct lg_error *err);
+                   struct lg_offer *offer, struct lg_error *err);
 
 void lg_order_server_close(struct lg_order_server *server);
 

@@ -71,16 +71,16 @@ int lg_reply_handle(struct lg_engine *engine, const struct lg_parcel *parcel, st
         memcpy(shared->data, data, answer.bytes);
     else if (answer.bytes)
         fault = lg_memory_write(&origin->memory, &answer.result, answer.skip, data, answer.bytes);
+    if (!answer.request)
+        note_fault(receipts, fault);
+    /* E1, pairs with E2 in client/window/answers.c: the result or the fault comes first. */
+    atomic_store_explicit(&receipts->answered, answer.number + 1, memory_order_release);
     if (answer.request) {
         struct lugger_request *request = lg_at(heap, answer.request);
 
         request->status.error = fault && fault != -ERANGE ? -EFAULT : fault;
         lg_request_finish(request);
-    } else {
-        note_fault(receipts, fault);
     }
-    /* E1, pairs with E2 in client/window/answers.c: the result or the fault comes first. */
-    atomic_store_explicit(&receipts->answered, answer.number + 1, memory_order_release);
     lg_rank_wake(origin);
     return 0;
 }

@@ -98,7 +98,12 @@ void an_absent_target_delays_nobody(enum flavor flavor)
     };
     struct window window = window_open(flavor, CELLS * sizeof(long));
     long *copy = zeroed(CELLS * sizeof(long)), number;
+    MPI_Datatype tail, some;
 
+    /* Small blocks up to the last cell, which are first offered to rank 0 itself. */
+    MPI_Type_vector(200, 1, 2, MPI_LONG, &tail);
+    MPI_Type_create_hindexed_block(1, 1, &(MPI_Aint){(CELLS - 400) * sizeof(long)}, tail, &some);
+    MPI_Type_commit(&some);
     while (!me && cell(&window, 0) < (ranks - 1) * TURNS)
         usleep(500);
     for (int turn = 0; me && turn < TURNS; turn++) {
@@ -107,7 +112,7 @@ void an_absent_target_delays_nobody(enum flavor flavor)
             MPI_Get(copy, CELLS, MPI_LONG, 0, window.starts[0], CELLS, MPI_LONG, window.handle);
             MPI_Win_flush(0, window.handle);
             copy[CELLS - 1]++;
-            MPI_Put(copy, CELLS, MPI_LONG, 0, window.starts[0], CELLS, MPI_LONG, window.handle);
+            MPI_Put(copy + 1, 1, some, 0, window.starts[0] + sizeof(long), 1, some, window.handle);
             MPI_Win_flush(0, window.handle);
         }
         MPI_Fetch_and_op(&(long){1}, &number, MPI_LONG, 0, window.starts[0], MPI_SUM,
@@ -117,6 +122,8 @@ void an_absent_target_delays_nobody(enum flavor flavor)
     window_settle(&window);
     CHECK(me || cell(&window, CELLS - 1) == ranks - 1);
     window_close(&window);
+    MPI_Type_free(&tail);
+    MPI_Type_free(&some);
     free(copy);
 }
 

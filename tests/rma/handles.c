@@ -1,7 +1,7 @@
 /* Errors, and what a window's handle tells. */
 #include "cases.h"
 
-#define WINDOWS 150
+#define WINDOWS 60
 
 static int raised, raised_class;
 

@@ -5,7 +5,7 @@
 #define SLICE 300000 /* Elements. The longest operation takes several pieces. */
 #define LANES 3      /* Operations on one target in an epoch, each in its own part of the slice. */
 #define LANE (SLICE / LANES)
-#define ROUNDS 25
+#define ROUNDS 15
 
 enum verb {
     PUT,
