@@ -41,9 +41,11 @@ def items(command):
 
 def measure(contender, command, factor):
     answer("fact tcp", "no" if sys.argv[2] == "native-mpi:other-transport" else "yes")
-    answer("fact library Some MPI\t1.0")
+    answer("fact library Some MPI\t  1.0")
     for test, size, work in items(command):
         alone = time_ns(contender, size) * factor
+        if test == "compute":
+            alone = work * (2 if sys.argv[2] == f"{contender}:disturbed" else 1)
         answer("figure", test, size, 0, alone)
         if test in OVERLAP and work:
             answer("figure", test, size, 1, work)

@@ -202,6 +202,13 @@ def test_another_transport_is_pointed_out(tmp_path):
     assert "not TCP" in table and "did not cross lugger's transport" in table
 
 
+@pytest.mark.parametrize("contender, blamed", [("native-mpi", True), ("lugger", False)])
+def test_other_processes_are_blamed_only_for_time_lost_without_lugger(tmp_path, contender, blamed):
+    table = run(*command(tmp_path, *TWO, "--only", "overlap", "--rounds", 1,
+                         fault=f"{contender}:disturbed")).stdout
+    assert ("Other processes took CPU time" in table) == blamed
+
+
 def test_a_silent_job_is_stopped(tmp_path):
     result = run(*command(tmp_path, "--timeout", "200ms", fault="survey:hangs"), check=False)
     assert result.returncode == 1 and "nothing was measured for 200ms" in result.stderr

@@ -4,7 +4,7 @@ import re
 
 import pytest
 
-from harness import LUGGER, mpirun, run
+from harness import LUGGER, SANITIZER, mpirun, run
 
 PINGPONG = [LUGGER, "pingpong", "-i", 5, "-x", 1]
 
@@ -81,6 +81,8 @@ def test_without_a_launcher_it_names_two():
 ])
 def test_a_job_that_cannot_start_says_why_once(ranks, flags, message):
     # An address space of 32 GiB, because a large machine could afford the buffers.
+    if "-m" in flags and SANITIZER:
+        pytest.skip("a sanitizer needs more address space")
     limit = ["prlimit", f"--as={32 << 30}"] if "-m" in flags else []
     result = mpirun(ranks, *limit, *PINGPONG, *flags, check=False)
     said = [line for line in result.stderr.splitlines() if line.startswith("lugger pingpong: ")]

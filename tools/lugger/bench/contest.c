@@ -4,6 +4,7 @@
 #include "tools/lugger/bench/job.h"
 #include "tools/lugger/bench/report.h"
 
+#include <ctype.h>
 #include <stdlib.h>
 #include <string.h>
 #include <unistd.h>
@@ -52,6 +53,19 @@ static void keep_figure(struct run *run, const char *test, uint64_t bytes, char 
             suite->ns[i][run->entrant][run->round][part] = ns;
 }
 
+static char *squeeze_blanks(char *text)
+{
+    char *to = text;
+
+    for (const char *from = text; *from; from++)
+        if (!isblank((unsigned char)*from))
+            *to++ = *from;
+        else if (to > text && to[-1] != ' ')
+            *to++ = ' ';
+    *to = '\0';
+    return text;
+}
+
 static void hear(char *answer, void *arg)
 {
     const char *kind = strsep(&answer, " "), *name = strsep(&answer, " ");
@@ -62,9 +76,7 @@ static void hear(char *answer, void *arg)
     if (!answer)
         return;
     if (strcmp(kind, "fact") == 0) {
-        for (char *tab; (tab = strchr(answer, '\t'));)
-            *tab = ' ';
-        json_object_set_new(run->facts, name, lg_json_text(answer));
+        json_object_set_new(run->facts, name, lg_json_text(squeeze_blanks(answer)));
         return;
     }
     bytes = strtoull(answer, &answer, 10);

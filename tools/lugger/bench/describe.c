@@ -4,6 +4,8 @@
 
 #include <string.h>
 
+#define DISTURBED 1.5 /* Times as long as the work should take. */
+
 const char *const lg_entrant_names[] = {"fabric", "lugger", "MPI over lugger", "native MPI"};
 
 bool lg_provider_is_tcp(const char *provider)
@@ -40,8 +42,10 @@ static json_t *describe_job(const struct lg_contest *contest)
     const json_t *survey = contest->survey;
 
     if (plan->one_host)
-        return json_sprintf("%u ranks on %s, acting as separate nodes", plan->ranks,
-                            lg_report_text(survey, "leader-host"));
+        return json_sprintf("%u ranks on %s, %s", plan->ranks,
+                            lg_report_text(survey, "leader-host"),
+                            contest->settings->ranks_per_engine > 1 ? "sharing engines"
+                                                                    : "acting as separate nodes");
     return json_sprintf("%u ranks on %s hosts; the pair is rank 0 on %s and rank %u on %s",
                         plan->ranks, lg_report_text(survey, "hosts"),
                         lg_report_text(survey, "leader-host"), plan->partner,
@@ -104,6 +108,23 @@ static json_t *describe_contenders(const struct lg_contest *contest)
     return contenders;
 }
 
+/* Without lugger, nothing of the benchmark's own can slow a rank that only computes. */
+static bool was_disturbed(const struct lg_suite *suite)
+{
+    static const enum lg_entrant witnesses[] = {LG_ENTRANT_FABRIC, LG_ENTRANT_NATIVE};
+
+    for (size_t i = 0; i < suite->plan.count; i++) {
+        const struct lg_item *item = &suite->plan.items[i];
+
+        for (size_t w = 0; item->test->step == lg_step_compute && w < LG_COUNT(witnesses); w++)
+            for (int round = 0; round < LG_MOST_ROUNDS; round++)
+                if (suite->ns[i][witnesses[w]][round][LG_PART_ALONE] >
+                    DISTURBED * (double)item->work_ns)
+                    return true;
+    }
+    return false;
+}
+
 static json_t *describe_caveats(const struct lg_contest *contest)
 {
     const struct lg_plan *plan = &contest->suite.plan;
@@ -119,6 +140,9 @@ static json_t *describe_caveats(const struct lg_contest *contest)
     if (has_work && plan->one_host)
         json_array_append_new(notes, json_string("Within one machine the CPUs do the transfer, so "
                                                  "overlap needs a spare core for each engine."));
+    if (was_disturbed(&contest->suite))
+        json_array_append_new(notes, json_string("Other processes took CPU time from the ranks; "
+                                                 "measure again on idle CPUs."));
     if (*tcp && (plan->tcp != (strcmp(tcp, "yes") == 0) || (!plan->tcp && plan->one_host)))
         json_array_append_new(notes, json_string("Native MPI did not cross lugger's transport; "
                                                  "choose its transport in the launcher's flags."));
