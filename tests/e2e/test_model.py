@@ -11,7 +11,8 @@ from harness import SOURCE, need, run
 
 MODELS = sorted((SOURCE / "tests/model").glob("*.pml"))
 MUTANTS = [(model, name) for model in MODELS
-           for line in re.findall("Mutants: ([A-Z_ ]+)", model.read_text()) for name in line.split()]
+           for line in re.findall("Mutants: ([A-Z_ ]+)", model.read_text())
+           for name in line.split()]
 
 
 def verify(folder, model, *flags):
