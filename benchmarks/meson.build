@@ -3,6 +3,7 @@ always = get_option('tests').enabled()
 job = files('job.c')
 c_benchmarks = {
   'workloads': files('workloads.c'),
+  'stencil': files('stencil.c'),
   'operations': files('operations/main.c', 'operations/collectives.c', 'operations/messages.c',
     'operations/windows.c'),
 }

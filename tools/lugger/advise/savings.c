@@ -11,7 +11,7 @@
 #define MOST_LOAD_RATIO 4
 
 /* A saving is worth a finding from these shares of the run and of the time blocked. */
-#define LEAST_SHARE_OF_RUN 0.001
+#define LEAST_SHARE_OF_RUN 0.0025
 #define LEAST_SHARE_OF_CALL 0.05
 
 /* What one rank would gain at one of its sites. */

@@ -330,8 +330,10 @@ static void say_verdict(FILE *out, const struct lg_analysis *analysis,
         fputs("No advice: its slack was not measured.\n", out);
         return;
     case LG_VERDICT_POLLING:
-        fprintf(out, "It polls %s times, for %s each. There is no wait to move.\n", calls.text,
-                each.text);
+        fprintf(out,
+                "It polls %s times, for %s each. There is no wait to move; under lugger run "
+                "transfers go on without polls, so fewer would do.\n",
+                calls.text, each.text);
         return;
     default:
         fputs("It has no buffer whose slack could be used.\n", out);
@@ -391,14 +393,18 @@ char *lg_say_notes(const struct lg_analysis *analysis)
             local_ns += finding->saving_ns * finding->local_ns / finding->sum.transfer_ns;
     }
     if (analysis->saving_ns > analysis->run_saving_ns)
-        fputs("The savings need a transfer to go on while the rank computes, as under lugger run.\n"
-              "Slack is sampled on a few bytes of each buffer: read the code before you move a "
+        fputs("Slack is sampled on a few bytes of each buffer: read the code before you move a "
               "call.\n",
               out);
     if (local_ns > analysis->saving_ns / 2)
-        fputs("These transfers are copies within a node. To hide them, leave a core free for "
-              "lugger.\n",
+        fputs("These transfers are copies within a node. The savings need lugger run, and a core "
+              "left free for it.\n",
               out);
+    else if (analysis->count && analysis->ranking[0]->verdict <= LG_VERDICT_RUN)
+        fputs(
+            "The savings need lugger run. Where the processor limits a transfer, as with TCP on a "
+            "fast link, they also need a core left free for it.\n",
+            out);
     say_watch_limits(out, analysis);
     if (lacks_lines)
         fputs("For source lines, compile with -g or install the debug symbols.\n", out);
