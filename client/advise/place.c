@@ -4,6 +4,7 @@
 #include <link.h>
 #include <stdlib.h>
 #include <string.h>
+#include <unwind.h>
 
 #define LONGEST_CALL_BYTES 7
 
@@ -99,7 +100,7 @@ static bool is_return_to_program(uint64_t address)
 
 /* The thread has long moved on, so nothing can unwind it. The nearest return address in the copy of
  * its stack is exact for a leaf such as memcpy(), and a good guess for deeper calls. */
-uint64_t lg_place_of_access(const struct lg_snapshot *snapshot)
+static uint64_t find_access(const struct lg_snapshot *snapshot)
 {
     struct object object;
 
@@ -111,6 +112,34 @@ uint64_t lg_place_of_access(const struct lg_snapshot *snapshot)
         if (is_return_to_program(snapshot->stack[i]))
             return snapshot->stack[i] - 1;
     return snapshot->ip;
+}
+
+/* The function that a direct call before this return address goes to, or 0. */
+static uint64_t callee_of(uint64_t address)
+{
+    int32_t word;
+
+    if (!is_return_to_program(address))
+        return 0;
+    memcpy(&word, (const char *)address - sizeof(word), sizeof(word));
+#if defined(__x86_64__)
+    return ((const uint8_t *)address)[-5] == 0xe8 ? address + word : 0;
+#else
+    return (uint32_t)word >> 26 == 0x25 ? address - 4 + ((int32_t)((uint32_t)word << 6) >> 4) : 0;
+#endif
+}
+
+uint64_t lg_place_of_access(const struct lg_snapshot *snapshot, uint64_t *caller)
+{
+    const uint64_t access = find_access(snapshot);
+    const uint64_t function =
+        snapshot->words ? (uintptr_t)_Unwind_FindEnclosingFunction((void *)(access + 1)) : 0;
+
+    *caller = function && callee_of(snapshot->link) == function ? snapshot->link - 1 : 0;
+    for (uint32_t i = 0; function && !*caller && i < snapshot->words; i++)
+        if (callee_of(snapshot->stack[i]) == function)
+            *caller = snapshot->stack[i] - 1;
+    return access;
 }
 
 static uint32_t add_name(const char *name)

@@ -101,6 +101,7 @@ struct lg_profile_slack {
     uint32_t samples;
     uint32_t use; /* enum lg_use */
     struct lg_profile_place place;
+    struct lg_profile_place caller; /* Of the function that holds `place`, if it has an object. */
 };
 
 /* Sums over the sampled calls whose partners were found. */

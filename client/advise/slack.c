@@ -26,12 +26,20 @@ bool lg_slack_is_watching;
 
 static struct lg_profile_rank *profile;
 static bool can_watch;
-static uint64_t start_ns, work_ns, cost_ns;
+static uint64_t start_ns, work_ns;
+
+/* What watches have cost. */
+static struct {
+    uint64_t watches;
+    uint64_t direct_ns;
+    uint64_t excess_ns; /* By which watched gaps and calls were longer than usual. */
+    uint64_t cpu_ns;    /* Used during watches. Any excess beyond it had another cause. */
+} bill;
 static uint64_t routine_from_ns, urgent_from_ns;
 
 static struct current {
     struct lg_site *site;
-    uint64_t opened_ns, limit_ns, calls;
+    uint64_t opened_ns, opened_cpu_ns, limit_ns, calls;
     uint64_t unknown_ns; /* Spent in gaps whose usual length is not known. */
     bool is_suspended;
 } current;
@@ -61,9 +69,19 @@ void lg_slack_start(struct lg_profile_rank *rank)
     start_ns = lg_now_ns();
 }
 
+static uint64_t cpu_now_ns(void)
+{
+    struct timespec t;
+
+    clock_gettime(CLOCK_PROCESS_CPUTIME_ID, &t);
+    return (uint64_t)t.tv_sec * LG_NS_PER_S + (uint64_t)t.tv_nsec;
+}
+
 static void close_watch(uint64_t now_ns)
 {
-    cost_ns += lg_watch_close() * HIT_COST_NS + current.calls * CALL_COST_NS;
+    bill.watches++;
+    bill.cpu_ns += cpu_now_ns() - current.opened_cpu_ns;
+    bill.direct_ns += lg_watch_close() * HIT_COST_NS + current.calls * CALL_COST_NS;
     lg_slack_is_watching = false;
     /* What a watch costs shows only against steps that run without one. */
     urgent_from_ns = now_ns + current.unknown_ns;
@@ -81,12 +99,18 @@ static inline void compare_with_usual(struct lg_usual *usual, uint64_t ns)
 {
     uint64_t *longest_ns = &usual->longest_ns[usual->count / USUAL_BLOCK % 2];
 
-    if (!lg_slack_is_watching || current.is_suspended)
+    if (!lg_slack_is_watching || current.is_suspended) {
         *longest_ns = usual->count++ % USUAL_BLOCK ? lg_max(*longest_ns, ns) : ns;
-    else if (usual->count)
-        cost_ns += ns - lg_min(ns, lg_usual_ns(usual));
-    else
+        if (usual->count == USUAL_BLOCK / 2)
+            bill.excess_ns +=
+                usual->unbilled_ns - lg_min(usual->unbilled_ns, usual->unbilled * *longest_ns);
+    } else if (usual->count) {
+        bill.excess_ns += ns - lg_min(ns, lg_usual_ns(usual));
+    } else {
+        usual->unbilled_ns += ns;
+        usual->unbilled++;
         current.unknown_ns += ns;
+    }
 }
 
 void lg_slack_gap_ends(const struct lg_gap *gap)
@@ -109,7 +133,7 @@ bool lg_slack_call_begins(const struct lg_site *site)
         return false;
     lg_watchpoints_suspend(true);
     current.is_suspended = true;
-    cost_ns += SUSPEND_COST_NS;
+    bill.direct_ns += SUSPEND_COST_NS;
     return true;
 }
 
@@ -176,6 +200,8 @@ static bool is_urgent(const struct lg_watch_target *target, uint64_t now_ns)
 static bool is_affordable(const struct lg_watch_target *target, uint64_t now_ns)
 {
     const uint64_t age_ns = now_ns - start_ns;
+    const uint64_t spent_ns = bill.direct_ns + lg_min(bill.excess_ns, bill.cpu_ns);
+    const uint64_t cost_ns = spent_ns + spent_ns / lg_max(bill.watches, 1); /* With one more. */
 
     if (is_urgent(target, now_ns))
         return now_ns >= urgent_from_ns && cost_ns < age_ns / URGENT_SHARE + 4 * ALLOWANCE_NS;
@@ -212,6 +238,7 @@ static void open_watch(const struct lg_watch_target *target, uint64_t blocked_ns
     current = (struct current){
         .site = site,
         .opened_ns = now_ns,
+        .opened_cpu_ns = cpu_now_ns(),
         .limit_ns = lg_max(LEAST_LIMIT_NS, lg_max(8 * blocked_ns, (now_ns - start_ns) / 25))};
     lg_slack_is_watching =
         lg_watch_open(target, current.limit_ns, work_ns, profile->sees_kernel, &err) == 0;
@@ -255,7 +282,7 @@ bool lg_slack_call_ends(struct lg_site *site, uint64_t blocked_ns, uint64_t now_
         open_watch(target, blocked_ns, now_ns);
     else if (!was_watching)
         return false;
-    cost_ns += lg_now_ns() - now_ns;
+    bill.direct_ns += lg_now_ns() - now_ns;
     return true;
 }
 
@@ -275,6 +302,8 @@ void lg_slack_describe(const struct lg_site *site, struct lg_profile_site *out)
     for (enum lg_side side = 0; side < LG_SIDES; side++)
         for (enum lg_direction direction = 0; direction < LG_DIRECTIONS; direction++) {
             const struct lg_least_slack *least = &site->watching.least[side][direction];
+            uint64_t caller = 0;
+            const uint64_t access = least->where ? lg_place_of_access(least->where, &caller) : 0;
 
             out->slack[side][direction] = (struct lg_profile_slack){
                 .ns = least->ns,
@@ -284,6 +313,7 @@ void lg_slack_describe(const struct lg_site *site, struct lg_profile_site *out)
                 .gap = lg_site_index(least->gap),
                 .samples = least->samples,
                 .use = least->use,
-                .place = lg_place_describe(least->where ? lg_place_of_access(least->where) : 0)};
+                .place = lg_place_describe(access),
+                .caller = lg_place_describe(caller)};
         }
 }

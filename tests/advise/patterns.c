@@ -52,7 +52,7 @@ SEPARATE static void late_use(void)
     fill(out);
     exchange();
     work(1);
-    use(in, 0, N, 1);
+    use(in, 0, N, 1); /* @late_use */
 }
 
 SEPARATE static void early_fill(void)

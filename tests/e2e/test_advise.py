@@ -67,6 +67,7 @@ def test_a_late_use_is_found_with_its_line(mpi):
     assert (found["ranks"], found["calls"], found["bytes"]) == (2, 32, 32 * 8 * 2**20)
     assert found["transfer_s"] + found["late_partner_s"] == pytest.approx(found["blocked_s"])
     assert_slack(found["receive_buffer"]["after"], "use")
+    assert found["receive_buffer"]["after"]["called_from"] == line("late_use")
     assert_slack(found["send_buffer"]["after"], "fill")
     assert found["verdict"] == "overlap"
     assert 0 < found["saving_s"] <= found["most_blocked_s"]
@@ -236,7 +237,8 @@ def test_the_page_renders_and_the_trace_is_well_formed(tmp_path):
                     flags=["--html", page, "--trace", trace])
     seen = evaluate(page, """{
         title: document.querySelector('h1').textContent, images: document.images.length,
-        places: [...document.querySelectorAll('#sites td:nth-child(2)')].map(c => c.textContent),
+        places: [...document.querySelectorAll('#sites td:nth-child(2)')].map(
+            c => c.firstChild.data),
         rows: [...document.querySelectorAll('#run .rank')].map(r => r.getBoundingClientRect().top),
         calls: [...document.querySelectorAll('#calls .rank')].map(r => r.children.length - 2),
         shaded: [...document.querySelectorAll('#run .rank path:last-child')].map(

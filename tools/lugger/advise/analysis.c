@@ -91,6 +91,9 @@ static void add_slack(struct lg_analysis *analysis, const struct lg_rank_profile
         least->ns = slack->ns;
         least->use = slack->use;
         least->source = slack->use <= LG_USE_MPI ? source_of(analysis, rank, slack->place) : NULL;
+        least->caller = least->source ? least->source->inlined_at : NULL;
+        if (!least->caller && lg_profile_object(rank, slack->caller))
+            least->caller = source_of(analysis, rank, slack->caller)->label;
     }
     least->samples += slack->samples;
 }

@@ -30,6 +30,7 @@ struct lg_slack {
     uint64_t samples;
     enum lg_use use;
     const struct lg_source *source;
+    const char *caller; /* The label of the line that called the source's function, or NULL. */
 };
 
 /* A part of the time that calls were blocked. */

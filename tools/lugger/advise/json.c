@@ -43,9 +43,9 @@ static json_t *slack_json(const struct lg_slack *slack)
 
     if (!slack->samples)
         return json_null();
-    return json_pack("{so sI ss so}", "slack_s", seconds((double)slack->ns), "samples",
+    return json_pack("{so sI ss so so}", "slack_s", seconds((double)slack->ns), "samples",
                      (json_int_t)slack->samples, "bounded_by", uses[slack->use], "source",
-                     source_json(slack->source));
+                     source_json(slack->source), "called_from", text_or_null(slack->caller));
 }
 
 static json_t *buffer_json(const struct lg_finding *finding, enum lg_direction direction)

@@ -5,6 +5,7 @@ static const char style[] = "li{margin:.6rem 0}\n"
                             "li p,.lines p{margin:.1rem 0;overflow-wrap:anywhere}\n"
                             "li p:first-child{font-weight:600}\n"
                             "td{white-space:nowrap}\n"
+                            "td div{white-space:normal;overflow-wrap:anywhere;font-size:.85em}\n"
                             ".key{display:inline-block;width:.8em;height:.8em;margin:0 .3em 0 0}\n"
                             ".keys span{margin-right:1.2em}\n";
 
@@ -44,12 +45,12 @@ static void put_row(const struct lg_finding *finding, FILE *out)
     lg_html_text(out, finding->source->file ? finding->source->file : finding->source->label);
     fputs("\">", out);
     lg_html_text(out, finding->source->label);
+    if (finding->source->function)
+        lg_html_element(out, "div class=\"note\"", "%s", finding->source->function);
     fputs("</td>", out);
     lg_html_element(out, "td class=\"text\"", "%s", finding->function);
     for (size_t i = 0; i < LG_TABLE_NUMBERS; i++)
         lg_html_element(out, "td", "%s", cells[i].text);
-    lg_html_element(out, "td class=\"text\"", "%s",
-                    finding->source->function ? finding->source->function : "");
     fputs("</tr>\n", out);
 }
 
@@ -60,7 +61,7 @@ static void put_table(const struct lg_analysis *analysis, size_t top, FILE *out)
           out);
     for (size_t i = 0; i < LG_TABLE_NUMBERS; i++)
         lg_html_element(out, "th", "%s", lg_table_headings[i]);
-    fputs("<th class=\"text\">Function</th></tr>\n", out);
+    fputs("</tr>\n", out);
     for (size_t i = 0; i < lg_min(analysis->count, top); i++)
         put_row(analysis->ranking[i], out);
     fputs("</table>\n", out);

@@ -114,6 +114,15 @@ static void step_out_of_inlined(Dwarf_Die *unit, Dwarf_Die *scope, const char **
     }
 }
 
+static char *label_of_call(Dwarf_Die *unit, Dwarf_Die *scope)
+{
+    const char *file = NULL;
+    int line = 0;
+
+    step_out_of_inlined(unit, scope, &file, &line);
+    return file ? lg_printed("%s:%d", basename(file), line) : NULL;
+}
+
 static const char *name_of(Dwarf_Die *scope)
 {
     Dwarf_Attribute value;
@@ -123,7 +132,8 @@ static const char *name_of(Dwarf_Die *scope)
 }
 
 /* Code inlined from std::vector or a fortified memcpy() belongs to the line that uses it. */
-static const char *find_function(Dwarf_Die *unit, Dwarf_Addr address, const char **file, int *line)
+static const char *find_function(Dwarf_Die *unit, Dwarf_Addr address, const char **file,
+                                 struct lg_source *source)
 {
     Dwarf_Die *innermost = NULL, *scopes = NULL;
     const int count = dwarf_getscopes(unit, address, &innermost) > 0
@@ -135,9 +145,11 @@ static const char *find_function(Dwarf_Die *unit, Dwarf_Addr address, const char
         const int tag = dwarf_tag(&scopes[i]);
 
         if (tag == DW_TAG_inlined_subroutine && is_system_header(*file))
-            step_out_of_inlined(unit, &scopes[i], file, line);
+            step_out_of_inlined(unit, &scopes[i], file, &source->line);
         else if (tag == DW_TAG_inlined_subroutine || tag == DW_TAG_subprogram)
             name = name_of(&scopes[i]);
+        if (name && tag == DW_TAG_inlined_subroutine)
+            source->inlined_at = label_of_call(unit, &scopes[i]);
     }
     free(innermost);
     free(scopes);
@@ -155,7 +167,7 @@ static void look_up(Dwfl_Module *module, struct lg_source *source)
 
     if (line && dwarf_lineno(line, &source->line) == 0) {
         file = dwarf_linesrc(line, NULL, NULL);
-        function = find_function(unit, source->offset - bias, &file, &source->line);
+        function = find_function(unit, source->offset - bias, &file, source);
     }
     if (!function) {
         function = dwfl_module_addrinfo(module, source->offset, &within, &symbol, NULL, NULL, NULL);
@@ -196,6 +208,7 @@ static void free_known(struct known *table)
         next = known->hh.next;
         free(known->source.label);
         free(known->source.file);
+        free(known->source.inlined_at);
         free(known->source.function);
         free(known);
     }

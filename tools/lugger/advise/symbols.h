@@ -5,8 +5,9 @@
 
 struct lg_source {
     char *label;        /* "halo.c:88", or without debug information "app+0x1a2b". */
-    const char *object; /* This and the next two are NULL where they are not known. */
+    const char *object; /* This and the next three are NULL where they are not known. */
     char *file, *function;
+    char *inlined_at; /* The label of the line that called that function, if it was inlined. */
     int line;
     uint64_t offset;
 };

@@ -136,11 +136,17 @@ char *lg_say_summary(const struct lg_analysis *analysis)
     return finish(&writing);
 }
 
-static void say_place(FILE *out, const struct lg_source *source)
+/* A use in another function than the call's may be one of many, so its caller tells which. */
+static void say_place(FILE *out, const struct lg_finding *finding, const struct lg_slack *slack)
 {
-    fputs(source->label, out);
-    if (!source->file && source->function)
-        fprintf(out, " in %s", source->function);
+    const char *function = slack->source->function, *own = finding->source->function;
+
+    fputs(slack->source->label, out);
+    if (!function || (own && strcmp(function, own) == 0))
+        return;
+    fprintf(out, " in %s", function);
+    if (slack->caller)
+        fprintf(out, " (called from %s)", slack->caller);
 }
 
 static void say_cost(FILE *out, const struct lg_analysis *analysis,
@@ -187,7 +193,7 @@ static void say_buffer(FILE *out, const struct lg_finding *finding, enum lg_side
     fprintf(out, " %s %s ", slack->source ? "is" : "may be", verbs[side][direction]);
     if (slack->source) {
         fputs(slack->use == LG_USE_MPI ? "by the MPI call at " : "at ", out);
-        say_place(out, slack->source);
+        say_place(out, finding, slack);
     } else {
         fputs(slack->use == LG_USE_IO ? "by a system call" : "by a new thread", out);
     }
