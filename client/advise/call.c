@@ -41,14 +41,6 @@ static inline void unlock(void)
         pthread_mutex_unlock(&mutex);
 }
 
-static inline uint64_t coarse_now_ns(void)
-{
-    struct timespec t;
-
-    clock_gettime(CLOCK_MONOTONIC_COARSE, &t);
-    return (uint64_t)t.tv_sec * LG_NS_PER_S + (uint64_t)t.tv_nsec;
-}
-
 void lg_calls_start(bool threaded)
 {
     is_threaded = threaded;
@@ -70,7 +62,6 @@ static struct lg_gap end_gap(uint64_t now_ns)
     if (gap.ns > rank.held_ns / 4)
         rank.held_ns = 0;
     rank.work_ns += gap.ns;
-    gap.end_work_ns = rank.work_ns;
     return gap;
 }
 
@@ -128,7 +119,7 @@ bool lg_call_begin(struct lg_call *call, const char *function, enum lg_call_kind
 
     lock();
     *call = (struct lg_call){.site = lg_site_find((uintptr_t)return_address, frame, function, kind),
-                             .begin_ns = coarse_now_ns(),
+                             .begin_ns = lg_clock_ns(CLOCK_MONOTONIC_COARSE),
                              .is_counted = !rank.paused_at_ns};
     if (call->site && call->is_counted && needs_timing(call->site, call->begin_ns)) {
         const struct lg_gap gap = end_gap(lg_now_ns());
@@ -148,7 +139,7 @@ bool lg_call_begin(struct lg_call *call, const char *function, enum lg_call_kind
 
 void lg_call_settle(struct lg_call *call)
 {
-    call->end_ns = call->is_timed ? lg_now_ns() : coarse_now_ns();
+    call->end_ns = call->is_timed ? lg_now_ns() : lg_clock_ns(CLOCK_MONOTONIC_COARSE);
     lock();
 }
 

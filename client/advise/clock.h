@@ -2,6 +2,15 @@
 #pragma once
 
 #include "client/mpi/abi.h"
+#include "core/base.h"
+
+static inline uint64_t lg_clock_ns(clockid_t id)
+{
+    struct timespec t;
+
+    clock_gettime(id, &t);
+    return (uint64_t)t.tv_sec * LG_NS_PER_S + (uint64_t)t.tv_nsec;
+}
 
 struct lg_clock {
     uint64_t origin_ns; /* The start of the job on rank 0's clock. */

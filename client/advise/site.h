@@ -21,7 +21,7 @@ static inline uint64_t lg_mix(uint64_t a, uint64_t b)
 struct lg_usual {
     uint64_t longest_ns[2];
     uint64_t count;
-    uint64_t unbilled_ns, unbilled; /* Watched values that came before the first. */
+    uint64_t early_count, early_ns, early_excess_ns; /* Watched values from before the first. */
 };
 
 /* The sample that gave the least slack. */

@@ -1,6 +1,7 @@
 /* Decides what to watch and when. */
 #include "client/advise/slack.h"
 
+#include "client/advise/clock.h"
 #include "client/advise/place.h"
 #include "client/advise/watch.h"
 
@@ -13,8 +14,9 @@
 #define ALLOWANCE_NS (3 * LG_NS_PER_MS)
 
 #define HIT_COST_NS (10 * LG_NS_PER_US) /* In a virtual machine. Far less on bare hardware. */
-#define SUSPEND_COST_NS (5 * LG_NS_PER_US)
-#define CALL_COST_NS 100
+#define SUSPEND_COST_NS (15 * LG_NS_PER_US)
+#define CALL_COST_NS 200
+#define COUNTED_CALL_COST_NS (10 * LG_NS_PER_US) /* With two reads of /proc/self/io. */
 #define MOST_WATCHED_CALLS 10000
 #define LEAST_LIMIT_NS (250 * LG_NS_PER_MS)
 #define URGENT_BUFFERS 4 /* Of each direction in one call. */
@@ -26,7 +28,7 @@ bool lg_slack_is_watching;
 
 static struct lg_profile_rank *profile;
 static bool can_watch;
-static uint64_t start_ns, work_ns;
+static uint64_t start_ns;
 
 /* What watches have cost. */
 static struct {
@@ -69,19 +71,15 @@ void lg_slack_start(struct lg_profile_rank *rank)
     start_ns = lg_now_ns();
 }
 
-static uint64_t cpu_now_ns(void)
-{
-    struct timespec t;
-
-    clock_gettime(CLOCK_PROCESS_CPUTIME_ID, &t);
-    return (uint64_t)t.tv_sec * LG_NS_PER_S + (uint64_t)t.tv_nsec;
-}
-
 static void close_watch(uint64_t now_ns)
 {
+    const uint64_t cpu_ns = lg_clock_ns(CLOCK_THREAD_CPUTIME_ID);
+
     bill.watches++;
-    bill.cpu_ns += cpu_now_ns() - current.opened_cpu_ns;
-    bill.direct_ns += lg_watch_close() * HIT_COST_NS + current.calls * CALL_COST_NS;
+    bill.cpu_ns += lg_clock_ns(CLOCK_PROCESS_CPUTIME_ID) - current.opened_cpu_ns;
+    bill.direct_ns += lg_watch_close() * HIT_COST_NS +
+                      current.calls * (profile->sees_kernel ? CALL_COST_NS : COUNTED_CALL_COST_NS);
+    bill.direct_ns += lg_clock_ns(CLOCK_THREAD_CPUTIME_ID) - cpu_ns;
     lg_slack_is_watching = false;
     /* What a watch costs shows only against steps that run without one. */
     urgent_from_ns = now_ns + current.unknown_ns;
@@ -94,6 +92,14 @@ void lg_slack_stop(void)
         close_watch(lg_now_ns());
 }
 
+static void revise_early_bill(struct lg_usual *usual)
+{
+    bill.excess_ns -= usual->early_excess_ns;
+    usual->early_excess_ns =
+        usual->early_ns - lg_min(usual->early_ns, usual->early_count * lg_usual_ns(usual));
+    bill.excess_ns += usual->early_excess_ns;
+}
+
 /* Learns the usual length of a gap or call, or charges the watch for what goes beyond it. */
 static inline void compare_with_usual(struct lg_usual *usual, uint64_t ns)
 {
@@ -101,25 +107,23 @@ static inline void compare_with_usual(struct lg_usual *usual, uint64_t ns)
 
     if (!lg_slack_is_watching || current.is_suspended) {
         *longest_ns = usual->count++ % USUAL_BLOCK ? lg_max(*longest_ns, ns) : ns;
-        if (usual->count == USUAL_BLOCK / 2)
-            bill.excess_ns +=
-                usual->unbilled_ns - lg_min(usual->unbilled_ns, usual->unbilled * *longest_ns);
+        if (usual->early_count && usual->count <= USUAL_BLOCK)
+            revise_early_bill(usual);
     } else if (usual->count) {
         bill.excess_ns += ns - lg_min(ns, lg_usual_ns(usual));
     } else {
-        usual->unbilled_ns += ns;
-        usual->unbilled++;
+        usual->early_ns += ns;
+        usual->early_count++;
         current.unknown_ns += ns;
     }
 }
 
 void lg_slack_gap_ends(const struct lg_gap *gap)
 {
-    work_ns = gap->end_work_ns;
+    const uint64_t ns = lg_slack_is_watching ? lg_watch_gap(gap) : gap->ns;
+
     if (gap->after)
-        compare_with_usual(&gap->after->watching.gap, gap->ns);
-    if (lg_slack_is_watching)
-        lg_watch_gap(gap);
+        compare_with_usual(&gap->after->watching.gap, ns);
 }
 
 /* Watchpoints would slow the library's copies, and so falsify the transfer time. What a call does
@@ -232,19 +236,20 @@ static bool must_give_way(const struct lg_watch_target *target, uint64_t now_ns)
 
 static void open_watch(const struct lg_watch_target *target, uint64_t blocked_ns, uint64_t now_ns)
 {
+    const uint64_t cpu_ns = lg_clock_ns(CLOCK_THREAD_CPUTIME_ID);
     struct lg_site *site = target->site;
     struct lg_error err;
 
     current = (struct current){
         .site = site,
         .opened_ns = now_ns,
-        .opened_cpu_ns = cpu_now_ns(),
+        .opened_cpu_ns = lg_clock_ns(CLOCK_PROCESS_CPUTIME_ID),
         .limit_ns = lg_max(LEAST_LIMIT_NS, lg_max(8 * blocked_ns, (now_ns - start_ns) / 25))};
-    lg_slack_is_watching =
-        lg_watch_open(target, current.limit_ns, work_ns, profile->sees_kernel, &err) == 0;
+    lg_slack_is_watching = lg_watch_open(target, current.limit_ns, profile->sees_kernel, &err) == 0;
     site->watching.watches[target->direction]++;
     site->watching.next_call = site->calls + site->calls / 16 + 1;
     favourite.until_ns = 0;
+    bill.direct_ns += lg_clock_ns(CLOCK_THREAD_CPUTIME_ID) - cpu_ns;
     if (!lg_slack_is_watching)
         snprintf(profile->watch_problem, sizeof(profile->watch_problem), "%s", err.text);
 }
@@ -282,7 +287,6 @@ bool lg_slack_call_ends(struct lg_site *site, uint64_t blocked_ns, uint64_t now_
         open_watch(target, blocked_ns, now_ns);
     else if (!was_watching)
         return false;
-    bill.direct_ns += lg_now_ns() - now_ns;
     return true;
 }
 

@@ -8,11 +8,10 @@
 
 #include "client/advise/operation.h"
 
-/* The computation between two MPI calls. Work is time on a clock that stops inside MPI. */
+/* The computation between two MPI calls. */
 struct lg_gap {
     struct lg_site *after; /* The site of the call before it, or NULL. */
-    uint64_t ns;
-    uint64_t end_ns, end_work_ns;
+    uint64_t ns, end_ns;
 };
 
 void lg_slack_start(struct lg_profile_rank *rank); /* Notes in `rank` what cannot be measured. */

@@ -6,6 +6,7 @@
 
 #define LOOP_BYTES 512     /* Instructions this close together count as one loop. */
 #define LEAST_IO_BYTES 512 /* Above what reading the counters adds to them. */
+#define LEAST_SLICE_NS (10 * LG_NS_PER_US)
 #define MOST_OPENER_CALLS 32
 
 struct use {
@@ -24,7 +25,7 @@ struct main_gap {
 static struct watch {
     struct lg_watch_target target;
     uint64_t addresses[LG_WATCHPOINTS];
-    uint64_t opened_work_ns, work_ns;
+    uint64_t work_ns; /* Since it opened, on a clock that stops in MPI and without a CPU. */
     uint64_t opener_calls;
     bool counts_io;
     uint64_t io_bytes;
@@ -54,16 +55,13 @@ static uint64_t count_io(void)
     return bytes;
 }
 
-int lg_watch_open(const struct lg_watch_target *target, uint64_t limit_ns, uint64_t work_ns,
-                  bool sees_kernel, struct lg_error *err)
+int lg_watch_open(const struct lg_watch_target *target, uint64_t limit_ns, bool sees_kernel,
+                  struct lg_error *err)
 {
-    watch = (struct watch){.target = *target,
-                           .opened_work_ns = work_ns,
-                           .work_ns = work_ns,
-                           .opener_calls = target->opener->calls,
-                           .counts_io = !sees_kernel};
+    watch = (struct watch){
+        .target = *target, .opener_calls = target->opener->calls, .counts_io = !sees_kernel};
     watch.nearest[LG_BEFORE] =
-        (struct use){true, LG_USE_MPI, work_ns, {.ip = target->site->key.address - 1}};
+        (struct use){true, LG_USE_MPI, 0, {.ip = target->site->key.address - 1}};
     lg_area_choose_bytes(&target->area, target->site->watching.watches[target->direction],
                          watch.addresses);
     watch.io_bytes = watch.counts_io ? count_io() : 0;
@@ -99,25 +97,34 @@ static enum lg_use use_of(const struct lg_hit *hit)
     return hit->type == LG_HIT_EXPIRED ? LG_USE_NOT_YET : LG_USE_CODE;
 }
 
-static void add_gap(enum lg_side side, const struct lg_gap *gap, uint64_t from_ns, uint64_t to_ns)
+static void add_gap(enum lg_side side, const struct lg_gap *gap, uint64_t begin_work_ns,
+                    uint64_t from_ns, uint64_t to_ns)
 {
-    from_ns = lg_max(from_ns, gap->end_work_ns - gap->ns);
+    from_ns = lg_max(from_ns, begin_work_ns);
     if (to_ns > from_ns && to_ns - from_ns > watch.gaps[side].shared_ns)
-        watch.gaps[side] = (struct main_gap){gap->after, gap->ns, to_ns - from_ns};
+        watch.gaps[side] =
+            (struct main_gap){gap->after, watch.work_ns - begin_work_ns, to_ns - from_ns};
 }
 
-void lg_watch_gap(const struct lg_gap *gap)
+/* On a crowded machine, a rank that loses its CPU before a use must not seem to have slack. */
+static uint64_t work_until(const struct lg_gap *gap, uint64_t ns)
+{
+    const uint64_t begin_ns = gap->end_ns - gap->ns;
+    const uint64_t end_ns = lg_min(lg_max(ns, begin_ns), gap->end_ns);
+
+    return end_ns - begin_ns -
+           (gap->ns > LEAST_SLICE_NS ? lg_watchpoints_preempted_ns(begin_ns, end_ns) : 0);
+}
+
+uint64_t lg_watch_gap(const struct lg_gap *gap)
 {
     const struct use *first = &watch.nearest[LG_AFTER];
     const uint64_t begin_work_ns = watch.work_ns;
     struct lg_hit hit;
 
-    watch.work_ns = lg_max(gap->end_work_ns, begin_work_ns);
+    watch.work_ns += work_until(gap, gap->end_ns);
     while (lg_watchpoints_take(&hit)) {
-        const uint64_t ago_ns = gap->end_ns - lg_min(hit.ns, gap->end_ns);
-
-        add_use(&(struct use){true, use_of(&hit),
-                              watch.work_ns - lg_min(ago_ns, watch.work_ns - begin_work_ns), hit});
+        add_use(&(struct use){true, use_of(&hit), begin_work_ns + work_until(gap, hit.ns), hit});
         watch.hits++;
         watch.is_blind |= hit.type != LG_HIT_ACCESS;
         watch.was_read = true;
@@ -128,8 +135,9 @@ void lg_watch_gap(const struct lg_gap *gap)
         add_use(&(struct use){true, LG_USE_IO, watch.work_ns, {0}});
         watch.was_read = true;
     }
-    add_gap(LG_AFTER, gap, 0, first->happened ? first->work_ns : watch.work_ns);
-    add_gap(LG_BEFORE, gap, watch.nearest[LG_BEFORE].work_ns, watch.work_ns);
+    add_gap(LG_AFTER, gap, begin_work_ns, 0, first->happened ? first->work_ns : watch.work_ns);
+    add_gap(LG_BEFORE, gap, begin_work_ns, watch.nearest[LG_BEFORE].work_ns, watch.work_ns);
+    return watch.work_ns - begin_work_ns;
 }
 
 void lg_watch_operation(struct lg_site *site, const struct lg_operation *operation, bool starts)
@@ -240,7 +248,7 @@ unsigned lg_watch_close(void)
             true, LG_USE_MPI, watch.work_ns, {.ip = watch.target.opener->key.address - 1}};
     if (!first->happened)
         *first = (struct use){true, LG_USE_NOT_YET, watch.work_ns, {0}};
-    add_sample(LG_AFTER, first->work_ns - watch.opened_work_ns);
+    add_sample(LG_AFTER, first->work_ns);
     if (watch.is_reused && !watch.is_blind)
         add_sample(LG_BEFORE, watch.work_ns - watch.nearest[LG_BEFORE].work_ns);
     if (watch.target.direction == LG_INCOMING)

@@ -10,11 +10,11 @@ struct lg_watch_target {
     struct lg_area area;
 };
 
-int lg_watch_open(const struct lg_watch_target *target, uint64_t limit_ns, uint64_t work_ns,
-                  bool sees_kernel, struct lg_error *err);
+int lg_watch_open(const struct lg_watch_target *target, uint64_t limit_ns, bool sees_kernel,
+                  struct lg_error *err);
 
 /* Each takes in what has happened since the last. */
-void lg_watch_gap(const struct lg_gap *gap);
+uint64_t lg_watch_gap(const struct lg_gap *gap); /* Returns its length on an idle machine. */
 void lg_watch_operation(struct lg_site *site, const struct lg_operation *operation, bool starts);
 void lg_watch_call(struct lg_site *site);
 

@@ -35,6 +35,11 @@ struct access_record {
 };
 static_assert(MOST_HITS * sizeof(struct access_record) < DATA_PAGES * 4096, "rings never wrap");
 
+struct switch_record {
+    struct perf_event_header header;
+    uint64_t ns;
+};
+
 struct fork_record {
     struct perf_event_header header;
     uint32_t pid, parent_pid, tid, parent_tid;
@@ -56,6 +61,7 @@ struct threads {
 
 static struct ring rings[MOST_THREADS * (LG_WATCHPOINTS + 1)], anchor;
 static size_t ring_count;
+static const struct ring *own_ring; /* Also logs when its thread loses the CPU. */
 
 /* Each thread's timer, by a descriptor far above those that the program gets. */
 static struct leader {
@@ -193,15 +199,20 @@ void lg_watchpoints_suspend(bool suspended)
  * may be minutes away. So a timer leads the group: when it turns off, all do. */
 static int watch_thread(pid_t thread, const uint64_t *addresses, bool reads_too, uint64_t limit_ns)
 {
+    const bool is_own = thread == gettid();
     struct perf_event_attr timer = {.type = PERF_TYPE_SOFTWARE,
                                     .config = PERF_COUNT_SW_CPU_CLOCK,
                                     .sample_period = limit_ns,
-                                    .task = 1};
+                                    .task = 1,
+                                    .context_switch = is_own,
+                                    .sample_id_all = 1};
     const int leader = open_ring(&timer, thread, -1, &rings[ring_count]);
     int rc = 0;
 
     if (leader < 0)
         return leader;
+    if (is_own)
+        own_ring = &rings[ring_count];
     ring_count++;
     keep_leader(leader);
     for (unsigned i = 0; i < LG_WATCHPOINTS && rc == 0; i++)
@@ -246,6 +257,7 @@ int lg_watchpoints_set(const uint64_t addresses[LG_WATCHPOINTS], bool reads_too,
 
 void lg_watchpoints_clear(void)
 {
+    own_ring = NULL;
     while (ring_count)
         munmap(rings[--ring_count].page, ring_bytes());
     while (leader_count)
@@ -260,6 +272,9 @@ static bool decode(struct ring *ring, const struct perf_event_header *header, st
 
     if (header->type == PERF_RECORD_FORK && fork->pid == fork->parent_pid)
         *hit = (struct lg_hit){.type = LG_HIT_NEW_THREAD, .ns = fork->ns};
+    else if (header->type == PERF_RECORD_SWITCH &&
+             ring->taken_bytes + 2 * sizeof(*fork) > ring->page->data_size)
+        *hit = (struct lg_hit){.type = LG_HIT_EXPIRED, .ns = access->ns}; /* The ring is full. */
     else if (header->type != PERF_RECORD_SAMPLE)
         return false;
     else if (ring->index == LG_WATCHPOINTS)
@@ -277,22 +292,45 @@ static bool decode(struct ring *ring, const struct perf_event_header *header, st
     return true;
 }
 
+static uint64_t logged_bytes(const struct ring *ring)
+{
+    /* Pairs with the kernel's store of data_head, which follows the record. */
+    return __atomic_load_n(&ring->page->data_head, __ATOMIC_ACQUIRE);
+}
+
+static const struct perf_event_header *record_at(const struct ring *ring, uint64_t offset)
+{
+    return (const void *)((const char *)ring->page + ring->page->data_offset + offset);
+}
+
 bool lg_watchpoints_take(struct lg_hit *hit)
 {
-    for (struct ring *ring = rings; ring < rings + ring_count; ring++) {
-        /* Pairs with the kernel's store of data_head, which follows the record. */
-        const uint64_t head = __atomic_load_n(&ring->page->data_head, __ATOMIC_ACQUIRE);
-
-        while (ring->taken_bytes < head) {
-            const struct perf_event_header *header =
-                (const void *)((char *)ring->page + ring->page->data_offset + ring->taken_bytes);
+    for (struct ring *ring = rings; ring < rings + ring_count; ring++)
+        while (ring->taken_bytes < logged_bytes(ring)) {
+            const struct perf_event_header *header = record_at(ring, ring->taken_bytes);
 
             ring->taken_bytes += header->size;
             if (decode(ring, header, hit))
                 return true;
         }
-    }
     return false;
+}
+
+uint64_t lg_watchpoints_preempted_ns(uint64_t from_ns, uint64_t to_ns)
+{
+    uint64_t ns = 0, since_ns = LG_NEVER;
+
+    for (uint64_t at = 0; own_ring && at < logged_bytes(own_ring);
+         at += record_at(own_ring, at)->size) {
+        const struct switch_record *record = (const void *)record_at(own_ring, at);
+        const uint64_t now_ns = lg_min(lg_max(record->ns + clock_offset_ns, from_ns), to_ns);
+
+        if (record->header.type != PERF_RECORD_SWITCH)
+            continue;
+        ns += now_ns - lg_min(since_ns, now_ns);
+        since_ns = record->header.misc & PERF_RECORD_MISC_SWITCH_OUT_PREEMPT ? now_ns : LG_NEVER;
+    }
+    return ns;
 }
 
 void lg_hit_snapshot(const struct lg_hit *hit, struct lg_snapshot *snapshot)

@@ -49,4 +49,7 @@ void lg_watchpoints_suspend(bool suspended);
 /* The next hit that has not been taken yet, in no particular order. Makes no system call. */
 bool lg_watchpoints_take(struct lg_hit *hit);
 
+/* For how long other processes had the CPU of the thread that set the watchpoints. */
+uint64_t lg_watchpoints_preempted_ns(uint64_t from_ns, uint64_t to_ns);
+
 void lg_hit_snapshot(const struct lg_hit *hit, struct lg_snapshot *snapshot);

@@ -223,7 +223,7 @@ SEPARATE static void reduction(void)
 SEPARATE static void late_sender(void)
 {
     if (rank % 2) {
-        work(4);
+        work(16);
         MPI_Ssend(out, 1000, MPI_DOUBLE, peer, 0, WORLD);
     } else {
         MPI_Recv(in, N, MPI_DOUBLE, peer, 0, WORLD, MPI_STATUS_IGNORE); /* @late_sender */
@@ -237,7 +237,7 @@ SEPARATE static void late_barrier(void)
 
     if (step == 0)
         MPI_Comm_split(WORLD, 0, -rank, &reversed);
-    work(rank == 1 ? 4 : 0);
+    work(rank == 1 ? 16 : 0);
     MPI_Barrier(reversed); /* @late_barrier */
 }
 

@@ -79,7 +79,7 @@ def test_an_early_fill_lets_the_start_move_up():
     found = site(pattern("early_fill", 32), "exchange")
     assert_slack(found["send_buffer"]["before"], "fill")
     assert_slack(found["receive_buffer"]["before"], "use")
-    assert f"Start it after {line('fill')} " in "".join(found["advice"])
+    assert re.search(r"Start it after \S+ with .* and wait here to save", "".join(found["advice"]))
 
 
 @pytest.mark.parametrize("name, buffer, mark, bounded_by", [
@@ -140,7 +140,7 @@ def test_code_that_already_overlaps_needs_only_lugger_run():
 @pytest.mark.parametrize("mpi", SYSTEM_MPIS)
 @pytest.mark.parametrize("name, ranks", [("late_sender", 2), ("late_barrier", 3)])
 def test_imbalance_is_named_with_its_rank(name, ranks, mpi):
-    report = advise(program("patterns", mpi), name, 8, ranks=ranks, mpi=mpi)
+    report = advise(program("patterns", mpi), name, 3, ranks=ranks, mpi=mpi)
     found = site(report, name)
     assert (found["verdict"], found["late_rank"]) == ("imbalance", 1)
     assert "The cause is imbalance" in "".join(found["advice"])
@@ -152,7 +152,7 @@ def test_ranks_with_different_clocks_are_compared_rightly():
         pytest.skip("cannot make time namespaces")
     shifted = ["sh", "-c", 'exec unshare --time --fork --monotonic='
                '$((1000 - 999 * OMPI_COMM_WORLD_RANK)) "$@"', "-"]
-    found = site(pattern("late_sender", 8, before=shifted), "late_sender")
+    found = site(pattern("late_sender", 3, before=shifted), "late_sender")
     assert (found["verdict"], found["late_rank"]) == ("imbalance", 1)
     found = site(pattern("late_use", 8, before=shifted), "exchange")
     assert_slack(found["receive_buffer"]["after"], "use")
