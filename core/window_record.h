@@ -27,10 +27,16 @@ struct lg_window_shape {
     uint64_t bytes, unit;
 };
 
-/* The longest layout in an order. A longer one goes in slices. */
-#define LG_ORDER_LAYOUT_MOST (128 * LG_KIB)
+/* A short layout goes whole with each piece. In place of a longer one, a piece lists its blocks. */
+#define LG_ORDER_LAYOUT_MOST (3 * LG_KIB)
+#define LG_ORDER_BLOCKS_MOST 2048
 
-/* The target's layout follows, and then the action's input. */
+struct lg_order_block {
+    int32_t offset; /* From the order's. */
+    uint32_t bytes;
+};
+
+/* The target's layout or blocks follow, in `layout_bytes`, and then the action's input. */
 struct lg_window_order {
     struct lg_record head;
     uint64_t context;
@@ -40,7 +46,7 @@ struct lg_window_order {
     uint32_t receipts, answer; /* The reply returns these. No answer: only a fault gets one. */
     struct lg_window_action action;
     uint8_t steps;
-    uint32_t reserved;
+    uint32_t lists_blocks;
 };
 
 /* What was fetched follows. */

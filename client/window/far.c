@@ -1,7 +1,6 @@
 /* Turns operations on a far target into orders for its engine. */
 #include "client/window/state.h"
 
-#include <stdlib.h>
 #include <string.h>
 
 /* Up to this size, an operation waits for company: the engine hears of it at the next flush. */
@@ -10,13 +9,7 @@
 /* Up to this size, copying a result twice costs less than the engine's system call. */
 #define STAGED_BYTES (16 * LG_KIB)
 
-/* A layout that is longer than this is not sent whole with each piece, but cut into slices. */
-#define WHOLE_LAYOUT_BYTES (3 * LG_KIB)
-#define SLICE_BLOCKS 2048
 #define LISTED_BLOCKS 256
-static_assert(sizeof(struct lg_layout) + (SLICE_BLOCKS + 1) * sizeof(struct lg_layout_part) <=
-                  LG_ORDER_LAYOUT_MOST,
-              "a slice fits in an order");
 
 /* A target's engine keeps the orders that it cannot carry out yet, so past these an origin waits:
  * the first while it does not know that it has the lock. */
@@ -29,7 +22,9 @@ struct piece {
     unsigned steps;
     uint64_t offset, skip;
     uint32_t bytes;
-    const struct lg_layout *layout;
+    const void *layout;
+    uint32_t layout_bytes;
+    bool lists_blocks;
     const struct lg_buffer *input;
     uint64_t input_skip;
     struct lg_window_answer *answer;
@@ -50,7 +45,7 @@ struct cutter {
 static int send_piece(struct lugger_window *window, struct lg_target *target,
                       const struct piece *piece)
 {
-    const uint32_t layout_bytes = piece->layout ? piece->layout->bytes : 0;
+    const uint32_t layout_bytes = piece->layout_bytes;
     const uint32_t input_bytes = lg_window_input_bytes(piece->action, piece->bytes);
     const uint32_t bytes = sizeof(struct lg_window_order) + layout_bytes + input_bytes;
     struct lg_window_answer *answer = piece->answer;
@@ -76,7 +71,7 @@ static int send_piece(struct lugger_window *window, struct lg_target *target,
     order->answer = answer ? lg_ref_of(window->heap, answer) : 0;
     order->action = piece->action;
     order->steps = steps;
-    order->reserved = 0;
+    order->lists_blocks = piece->lists_blocks;
     if (layout_bytes)
         memcpy(order + 1, piece->layout, layout_bytes);
     if (input_bytes)
@@ -125,33 +120,39 @@ int lg_far_describe(struct lugger_window *window, struct lg_target *target)
     return 0;
 }
 
-/* Makes a layout of its own for the next blocks of a long one, and shortens the piece to them. */
-static int slice(const struct lg_layout *whole, struct piece *piece, struct lg_layout **own)
+/* Lists the piece's first blocks in place of its long layout, and shortens it to them. */
+static void list_blocks(struct piece *piece, struct lg_order_block *blocks)
 {
-    const size_t element =
-        lg_window_is_atomic(piece->action) ? lg_type_bytes(piece->action.type) : 1;
-    struct lg_layout_builder builder = {0};
-    struct iovec blocks[LISTED_BLOCKS];
-    size_t done = 0, most = lg_window_cut(piece->action, piece->bytes,
-                                          LG_PAYLOAD_MOST - LG_ORDER_LAYOUT_MOST);
+    const struct lg_layout *layout = piece->layout;
+    size_t most = lg_window_cut(piece->action, piece->bytes, LG_PAYLOAD_MOST / 2), done = 0,
+           count = 0;
+    struct iovec found[LISTED_BLOCKS];
+    uint64_t first = 0;
 
-    /* The last turns only finish an element, which has at most one block for each of its bytes. */
-    for (size_t count = 0; done < most;) {
-        size_t listed = lg_min(LISTED_BLOCKS, SLICE_BLOCKS - count);
+    while (done < most && count < LG_ORDER_BLOCKS_MOST) {
+        size_t listed = lg_min(LISTED_BLOCKS, LG_ORDER_BLOCKS_MOST - count);
 
-        done += lg_layout_list(whole, 0, piece->skip + done, most - done, blocks, &listed);
-        for (size_t i = 0; i < listed; i++)
-            lg_layout_add_block(&builder, (intptr_t)blocks[i].iov_base, blocks[i].iov_len);
-        count += listed;
-        if (count + LISTED_BLOCKS + LG_ELEMENT_MOST > SLICE_BLOCKS)
-            most = lg_min(most, (done + element - 1) / element * element);
+        lg_layout_list(layout, 0, piece->skip + done, most - done, found, &listed);
+        if (!count)
+            first = (uintptr_t)found[0].iov_base;
+        for (size_t i = 0; i < listed && done < most; i++) {
+            const int64_t offset = (int64_t)((uintptr_t)found[i].iov_base - first);
+
+            if (offset != (int32_t)offset) {
+                most = done;
+            } else {
+                blocks[count++] = (struct lg_order_block){(int32_t)offset, found[i].iov_len};
+                done += found[i].iov_len;
+            }
+        }
     }
-    if (lg_layout_finish(&builder, 0, own))
-        return lg_window_no_memory();
-    piece->layout = *own;
+    /* A pair type's element has two blocks, and the list may have ended between them. */
+    piece->bytes = lg_window_cut(piece->action, piece->bytes, done);
+    piece->offset += first;
     piece->skip = 0;
-    piece->bytes = done;
-    return 0;
+    piece->layout = blocks;
+    piece->layout_bytes = count * sizeof(*blocks);
+    piece->lists_blocks = true;
 }
 
 static int expect_result(struct lugger_window *window, const struct cutter *cutter,
@@ -204,27 +205,28 @@ static int send_next(struct lugger_window *window, struct lg_target *target, str
 {
     const struct lg_access *access = cutter->access;
     const uint64_t left = access->target.bytes - cutter->done;
-    struct lg_layout *own = NULL;
+    const struct lg_layout *layout =
+        access->target.layout ? lg_at(window->heap, access->target.layout) : NULL;
+    struct lg_order_block blocks[LG_ORDER_BLOCKS_MOST];
     struct piece piece = {
         .action = cutter->action,
         .offset = cutter->offset,
         .skip = cutter->done,
         .bytes = lg_window_cut(access->action, left, LG_PAYLOAD_MOST),
-        .layout = access->target.layout ? lg_at(window->heap, access->target.layout) : NULL,
+        .layout = layout,
+        .layout_bytes = layout ? layout->bytes : 0,
         .input = &access->input,
         .input_skip = cutter->done,
         .urgent = cutter->request || access->target.bytes > LAZY_BYTES,
     };
     int rc = 0;
 
-    if (piece.layout && piece.layout->bytes > WHOLE_LAYOUT_BYTES)
-        rc = slice(piece.layout, &piece, &own);
-    if (!rc && lg_window_fetches(piece.action))
+    if (layout && layout->bytes > LG_ORDER_LAYOUT_MOST)
+        list_blocks(&piece, blocks);
+    if (lg_window_fetches(piece.action))
         rc = expect_result(window, cutter, &piece);
     rc = rc ?: send_when_room(window, target, &piece, lg_window_input_bytes(piece.action, left));
     cutter->done += piece.bytes;
-    if (own)
-        free(own);
     return rc;
 }
 
@@ -246,7 +248,7 @@ static int check_pieces(struct lugger_window *window, struct lg_target *target,
     struct cutter cutter = {.access = access, .offset = offset};
 
     if (access->target.bytes <= LG_PAYLOAD_MOST &&
-        (!access->target.layout || layout->bytes <= WHOLE_LAYOUT_BYTES))
+        (!access->target.layout || layout->bytes <= LG_ORDER_LAYOUT_MOST))
         return 0;
     return send_all(window, target, &cutter) ?: lg_answers_settle(window, target, LG_SETTLE_ALL);
 }

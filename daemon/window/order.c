@@ -1,6 +1,10 @@
 #include "daemon/window/order.h"
 
+#include <stdlib.h>
 #include <string.h>
+
+#define LAYOUT_ROOM \
+    (sizeof(struct lg_layout) + LG_ORDER_BLOCKS_MOST * sizeof(struct lg_layout_part))
 
 int lg_window_malformed(const struct lg_record *head, struct lg_error *err)
 {
@@ -14,7 +18,8 @@ static bool is_well_formed(const struct lg_window_order *fields)
 {
     const bool fetches = lg_window_fetches(fields->action) || fields->steps & LG_STEP_DESCRIBE;
 
-    return fields->bytes <= LG_PAYLOAD_MOST && fields->layout_bytes <= LG_ORDER_LAYOUT_MOST &&
+    return fields->bytes <= LG_PAYLOAD_MOST &&
+           fields->layout_bytes <= LG_ORDER_BLOCKS_MOST * sizeof(struct lg_order_block) &&
            lg_window_action_is_valid(fields->action, fields->bytes) &&
            fields->head.bytes == sizeof(*fields) + fields->layout_bytes +
                                      lg_window_input_bytes(fields->action, fields->bytes) &&
@@ -43,26 +48,49 @@ int lg_order_read(struct lg_engine *engine, const struct lg_parcel *parcel, stru
     return 0;
 }
 
+static int build_layout(const struct lg_order *order, struct lg_layout *out)
+{
+    const struct lg_order_block *blocks = (const void *)order->body;
+    struct lg_layout_builder builder = {0};
+    struct lg_layout *built;
+    int rc;
+
+    for (size_t i = 0; i < order->fields.layout_bytes / sizeof(*blocks); i++)
+        lg_layout_add_block(&builder, blocks[i].offset, blocks[i].bytes);
+    if ((rc = lg_layout_finish(&builder, 0, &built)))
+        return rc;
+    if (built->bytes <= LAYOUT_ROOM && built->size)
+        memcpy(out, built, built->bytes);
+    else
+        rc = -EPROTO;
+    free(built);
+    return rc;
+}
+
 static int take_layout(struct lg_order_server *server, const struct lg_order *order,
                        struct lg_error *err)
 {
     struct lg_heap *heap = server->engine->node->heap;
+    const uint32_t bytes = order->fields.layout_bytes;
+    int rc = -ENOMEM;
 
-    if (!server->layout && !(server->layout = lg_heap_alloc(heap, LG_ORDER_LAYOUT_MOST)))
-        return lg_fail(err, ENOMEM, "the shared heap is used up; raise --heap-size");
+    if (server->layout || (server->layout = lg_heap_alloc(heap, LAYOUT_ROOM))) {
+        struct lg_layout *layout = lg_at(heap, server->layout);
 
-    struct lg_layout *layout = lg_at(heap, server->layout);
-
-    memcpy(layout, order->body, order->fields.layout_bytes);
-    return lg_layout_check(layout, order->fields.layout_bytes)
-               ? lg_window_malformed(&order->fields.head, err)
-               : 0;
+        rc = order->fields.lists_blocks
+                 ? build_layout(order, layout)
+                 : lg_layout_check(memcpy(layout, order->body, bytes), bytes);
+    }
+    if (rc == -ENOMEM)
+        return lg_fail(err, ENOMEM,
+                       "the engine has no memory for a one-sided operation's datatype");
+    return rc ? lg_window_malformed(&order->fields.head, err) : 0;
 }
 
 void lg_order_server_close(struct lg_order_server *server)
 {
     if (server->layout)
-        lg_heap_free(server->engine->node->heap, server->layout, LG_ORDER_LAYOUT_MOST);
+        lg_heap_free(server->engine->node->heap, server->layout, LAYOUT_ROOM);
 }
 
 static struct lg_buffer buffer_of(const struct lg_order_server *server,
@@ -164,12 +192,13 @@ static bool make_offer(struct lg_order_server *server, const struct lg_order *or
     const struct lg_window_order *fields = &order->fields;
     const struct lg_buffer buffer = buffer_of(server, order);
     struct lg_heap *heap = server->engine->node->heap;
+    const struct lg_layout *layout = lg_at(heap, server->layout);
     const uint64_t patience_ns =
         lg_chore_patience_ns(order->target->state, &order->target->memory, &buffer, fields->bytes);
     const struct lg_chore chore = {.waiter = LG_WAITER_ENGINE,
                                    .part = lg_ref_of(heap, order->part),
                                    .layout = server->layout,
-                                   .layout_bytes = fields->layout_bytes,
+                                   .layout_bytes = layout->bytes,
                                    .bytes = fields->bytes,
                                    .action = fields->action,
                                    .offset = fields->offset,

@@ -83,6 +83,43 @@ static void accumulate(const struct window *window, MPI_Datatype type, MPI_Op op
         TRY(struct pair, type, PAIR, EQUAL_PAIRS, MPI_MAXLOC, MPI_MINLOC); \
     } while (0)
 
+/* Pairs with a hole, in a datatype too long to travel whole, keep the hole and their neighbours. */
+static void scatter_pairs(enum flavor flavor)
+{
+    enum {
+        PAIRS = 3001
+    };
+    static struct {
+        short value, hole;
+        int index;
+    } given[PAIRS], *cells;
+    static int places[PAIRS];
+    struct window window = window_open(flavor, 3 * sizeof(given));
+    const int next = (me + 1) % ranks;
+    MPI_Datatype scattered;
+
+    for (int i = 0; i < PAIRS; i++) {
+        places[i] = 3 * i + i * i % 7 % 3;
+        given[i].value = given[i].hole = (short)(i + 1);
+        given[i].index = -i;
+    }
+    MPI_Type_create_indexed_block(PAIRS, 1, places, MPI_SHORT_INT, &scattered);
+    MPI_Type_commit(&scattered);
+    MPI_Win_fence(0, window.handle);
+    MPI_Accumulate(given, PAIRS, MPI_SHORT_INT, next, window.starts[next], 1, scattered, MPI_MAXLOC,
+                   window.handle);
+    MPI_Win_fence(0, window.handle);
+    cells = (void *)window.base;
+    for (int i = 0; i < 3 * PAIRS; i++) {
+        const bool hit = places[i / 3] == i;
+
+        CHECK(cells[i].value == hit * (i / 3 + 1) && cells[i].index == hit * -(i / 3) &&
+              !cells[i].hole);
+    }
+    MPI_Type_free(&scattered);
+    window_close(&window);
+}
+
 void every_operation_works_on_every_type(enum flavor flavor)
 {
     struct window window = window_open(flavor, ROOM);
@@ -112,6 +149,7 @@ void every_operation_works_on_every_type(enum flavor flavor)
     TRY_PAIR(double, MPI_DOUBLE_INT);
     TRY_PAIR(long double, MPI_LONG_DOUBLE_INT);
     window_close(&window);
+    scatter_pairs(flavor);
 }
 
 /* Rank 0 has a counter for fetch-and-op, one for compare-and-swap, and a row for accumulates. */

@@ -47,4 +47,4 @@ test_case locks_exclude, locks_are_fair, an_absent_target_delays_nobody, /* epoc
     a_held_lock_delays_only_its_waiters, groups_order_their_epochs, a_lock_holder_dies;
 test_case strays_change_nothing, misuse_raises_its_class,
     handles_describe_the_window, /* handles.c */
-    many_windows_stay_apart, a_stray_is_fatal_by_default;
+    a_datatype_spans_regions, many_windows_stay_apart, a_stray_is_fatal_by_default;

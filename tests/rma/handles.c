@@ -250,6 +250,42 @@ void handles_describe_the_window(enum flavor flavor)
     use_units();
 }
 
+/* One datatype reaches into two attached regions that lie gigabytes apart, but not between them. */
+void a_datatype_spans_regions(enum flavor flavor)
+{
+    enum {
+        BLOCKS = 200
+    };
+    static int in_data[BLOCKS];
+    int on_stack[BLOCKS] = {0}, values[BLOCKS];
+    MPI_Aint mine[BLOCKS], theirs[BLOCKS];
+    const int next = (me + 1) % ranks, previous = (me + ranks - 1) % ranks;
+    MPI_Datatype type;
+
+    if (flavor != DYNAMIC)
+        return;
+
+    struct window window = window_open(flavor, 1);
+
+    MPI_Win_attach(window.handle, in_data, sizeof(in_data));
+    MPI_Win_attach(window.handle, on_stack, sizeof(on_stack));
+    for (int i = 0; i < BLOCKS; i++) {
+        values[i] = i + 1;
+        MPI_Get_address(i * i % 5 ? &in_data[i] : &on_stack[i], &mine[i]);
+    }
+    MPI_Sendrecv(mine, BLOCKS, MPI_AINT, previous, 0, theirs, BLOCKS, MPI_AINT, next, 0,
+                 MPI_COMM_WORLD, MPI_STATUS_IGNORE);
+    MPI_Type_create_hindexed_block(BLOCKS, 1, theirs, MPI_INT, &type);
+    MPI_Type_commit(&type);
+    MPI_Win_fence(0, window.handle);
+    MPI_Put(values, BLOCKS, MPI_INT, next, 0, 1, type, window.handle);
+    MPI_Win_fence(0, window.handle);
+    for (int i = 0; i < BLOCKS; i++)
+        CHECK(in_data[i] == (i * i % 5 ? i + 1 : 0) && in_data[i] + on_stack[i] == i + 1);
+    MPI_Type_free(&type);
+    window_close(&window);
+}
+
 void many_windows_stay_apart(enum flavor flavor)
 {
     struct window *windows = zeroed(WINDOWS * sizeof(*windows));

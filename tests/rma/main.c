@@ -80,6 +80,7 @@ static const struct {
     CASE(strays_change_nothing, true),
     CASE(misuse_raises_its_class, true),
     CASE(handles_describe_the_window, true),
+    CASE(a_datatype_spans_regions, true),
     CASE(many_windows_stay_apart, true),
     CASE(a_lock_holder_dies, false),
     CASE(a_stray_is_fatal_by_default, false),

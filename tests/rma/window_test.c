@@ -358,6 +358,7 @@ static void damaged_records_touch_nothing_outside_the_window(void **state)
         record.order.head.bytes %= sizeof(record);
         record.order.head.to = 0; /* The engine has checked these two. */
         record.order.head.from = 1;
+        record.order.lists_blocks = turn % 4 == 0;
         record.order.steps &= ~LG_STEP_LOCK;
         w.replied = 0;
         deliver(&record) == -EPROTO ? refused++ : served++;
