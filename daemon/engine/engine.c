@@ -1,5 +1,6 @@
 #include "daemon/engine/engine.h"
 #include "core/progress.h"
+#include "daemon/engine/idle.h"
 #include "daemon/engine/job.h"
 #include "daemon/wire/wire.h"
 
@@ -92,6 +93,18 @@ static int check_outgoing(const struct lg_rank *rank, const struct lg_record *he
                    rank->id, head->type, head->to);
 }
 
+/* A nap costs a timer, so it is for a rank that has sent twice in quick succession, and not waited.
+ */
+static void note_burst(struct lg_engine *engine, const struct lg_rank *rank)
+{
+    struct lg_engine_sending *last = &engine->sendings[rank - engine->ranks];
+    uint64_t waiters = lg_load(&rank->state->waiters);
+
+    engine->bursting |= waiters % LG_VISIT == 0 && waiters == last->waiters &&
+                        engine->now_ns - last->at_ns < 2 * LG_NAP_NS;
+    *last = (struct lg_engine_sending){waiters, engine->now_ns};
+}
+
 static bool drain_outbox(struct lg_engine *engine, struct lg_rank *rank)
 {
     struct lg_ring *outbox = &rank->state->outbox;
@@ -126,7 +139,8 @@ static bool drain_outbox(struct lg_engine *engine, struct lg_rank *rank)
         lg_store(&rank->state->blocked, blocked);
     if (made_room)
         lg_rank_wake(rank);
-    engine->bursting |= taken && !lg_rank_is_waiting(rank->state);
+    if (taken)
+        note_burst(engine, rank);
     return taken || rc < 0;
 }
 
@@ -215,7 +229,8 @@ static int open_parts(struct lg_engine *engine, const struct lg_wire_options *op
     struct lg_node *node = engine->node;
     int rc = 0;
 
-    if (!(engine->ranks = calloc(node->shape.local_count, sizeof(*engine->ranks))))
+    if (!(engine->ranks = calloc(node->shape.local_count, sizeof(*engine->ranks))) ||
+        !(engine->sendings = calloc(node->shape.local_count, sizeof(*engine->sendings))))
         return lg_fail(err, ENOMEM, "the engine is out of memory");
     for (uint32_t local = 0; local < node->shape.local_count; local++)
         engine->ranks[local] = lg_node_rank(node, local);
@@ -248,5 +263,6 @@ void lg_engine_close(struct lg_engine *engine)
     if (engine->wire)
         lg_wire_close(engine->wire);
     free(engine->ranks);
+    free(engine->sendings);
     *engine = (struct lg_engine){0};
 }

@@ -17,6 +17,9 @@ struct lg_engine {
     uint64_t now_ns;       /* At the start of this pass. */
     uint64_t due_ns;       /* A step may lower this, to have another pass by then. */
     struct lg_queue loopback;
+    struct lg_engine_sending {
+        uint64_t waiters, at_ns;
+    } * sendings; /* By local number: when the rank last sent. */
     void *handler_states[LG_RECORD_TYPES];
     bool over; /* The job has ended or failed, and the other nodes know. */
 

@@ -4,8 +4,8 @@
 #define OWN_CORE_GAP_NS LG_NS_PER_S
 #define LATE_NS LG_NS_PER_MS
 #define TRIAL_LEAST_NS (200 * LG_NS_PER_US)
-#define TRIAL_MOST_NS (50 * LG_NS_PER_MS)
-#define FORGIVE_NS (50 * LG_NS_PER_MS) /* Polling for this long, never late, halves the trial. */
+#define TRIAL_MOST_NS (20 * LG_NS_PER_MS)
+#define FORGIVE_NS (25 * LG_NS_PER_MS) /* Each such time halves the trial. */
 #define HOLD_NS (30 * LG_NS_PER_US)
 #define VAIN_HOLDS_MOST 10 /* Each doubles the number of chances that are passed up. */
 #define POLL_LEAST_NS (20 * LG_NS_PER_US)
@@ -13,8 +13,7 @@
 
 void lg_idle_init(struct lg_idle *idle, bool own_core, uint64_t now_ns)
 {
-    *idle =
-        (struct lg_idle){own_core, false, now_ns, now_ns, TRIAL_LEAST_NS, .adjusted_ns = now_ns};
+    *idle = (struct lg_idle){own_core, false, now_ns, now_ns, TRIAL_LEAST_NS, .late_ns = now_ns};
 }
 
 static bool streak_is_over(const struct lg_idle *idle, uint64_t now_ns)
@@ -49,23 +48,18 @@ bool lg_idle_note_yield(struct lg_idle *idle, uint64_t before_ns, uint64_t after
     if (after_ns - before_ns < LATE_NS)
         return false;
     idle->trial_ns = lg_min(4 * idle->trial_ns, TRIAL_MOST_NS);
-    idle->streak_ns = idle->adjusted_ns = after_ns;
+    idle->streak_ns = idle->late_ns = after_ns;
     return true;
 }
 
 enum lg_idle_action lg_idle_choose(struct lg_idle *idle, uint64_t now_ns)
 {
-    /* A streak counts up to its latest work: a quiet spell earns no trust. */
-    bool trusted = idle->worked_ns >= idle->streak_ns + idle->trial_ns;
-
-    if (!trusted || streak_is_over(idle, now_ns)) {
-        idle->adjusted_ns = now_ns;
-        return idle->bursting ? LG_IDLE_NAP : LG_IDLE_SLEEP;
-    }
-    if (now_ns - idle->adjusted_ns > FORGIVE_NS) {
+    for (; idle->trial_ns > TRIAL_LEAST_NS && now_ns >= idle->late_ns + FORGIVE_NS;
+         idle->late_ns += FORGIVE_NS)
         idle->trial_ns = lg_max(idle->trial_ns / 2, TRIAL_LEAST_NS);
-        idle->adjusted_ns = now_ns;
-    }
+    /* A streak counts up to its latest work: a quiet spell earns no trust. */
+    if (idle->worked_ns < idle->streak_ns + idle->trial_ns || streak_is_over(idle, now_ns))
+        return idle->bursting ? LG_IDLE_NAP : LG_IDLE_SLEEP;
     idle->bursting = false;
     return LG_IDLE_POLL;
 }

@@ -18,11 +18,11 @@ enum lg_idle_action {
 
 struct lg_idle {
     bool own_core, bursting;
-    uint64_t worked_ns;   /* The latest pass with work. */
-    uint64_t streak_ns;   /* Since then, work and ranks have kept coming. */
-    uint64_t trial_ns;    /* How long a streak must be. */
-    uint64_t adjusted_ns; /* When that last changed. */
-    uint64_t holding_ns;  /* Since then, it has kept the core from dozing ranks; or 0. */
+    uint64_t worked_ns;  /* The latest pass with work. */
+    uint64_t streak_ns;  /* Since then, work and ranks have kept coming. */
+    uint64_t trial_ns;   /* How long a streak must be. */
+    uint64_t late_ns;    /* It shrinks with the time since then. */
+    uint64_t holding_ns; /* Since then, it has kept the core from dozing ranks; or 0. */
     uint32_t vain_holds, holds_to_skip;
 };
 

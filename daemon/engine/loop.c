@@ -34,6 +34,7 @@ struct loop {
     struct lg_spin spin;
     struct sighting *sightings; /* By local rank. */
     int epoll;
+    bool safe; // TMP
     bool slice_is_short;
     uint64_t next_door_ns, next_survey_ns;
 };
@@ -97,6 +98,8 @@ static enum lg_idle_action choose(struct loop *loop, uint64_t now_ns)
         if (some_rank_computes(loop, now_ns))
             lg_idle_note_computing_rank(&loop->idle, now_ns);
     }
+    if (loop->safe)
+        lg_idle_note_computing_rank(&loop->idle, now_ns); // TMP
     return lg_idle_choose(&loop->idle, now_ns);
 }
 
@@ -204,6 +207,7 @@ int lg_loop_run(const struct lg_loop_options *options, struct lg_error *err)
         (fabric_fd >= 0 && watch(&loop, fabric_fd, EPOLLIN | EPOLLET, SOURCE_WORK))) {
         rc = lg_fail(err, errno, "the engine cannot watch its descriptors: %m; check `ulimit -n`");
     } else {
+        loop.safe = getenv("SAFE"); // TMP
         prctl(PR_SET_TIMERSLACK, TIMER_SLACK_NS);
         lg_idle_init(&loop.idle, options->own_core, lg_now_ns());
         run(&loop);
