@@ -233,10 +233,19 @@ static bool should_sleep(const struct waiter *waiter, uint64_t now_ns)
            (lg_spin_is_alone(&self.spin) ? ALONE_POLL_NS : CROWDED_POLL_NS);
 }
 
-static void doze(struct lg_rank_state *state, uint64_t now_ns)
+/* Once no rank needs its core, the engine may as well poll, which is much faster than being woken
+ * by the network. */
+static void doze(struct lugger *job, uint64_t now_ns)
 {
-    if (!lg_spin_is_alone(&self.spin))
-        lg_store(&state->dozing, lg_load(&state->dozing) + 1);
+    struct lg_rank_state *state = job->rank.state;
+    uint32_t dozing = lg_load(&state->dozing);
+
+    if (job->node.shape.nodes > 1 && dozing < lg_pollers_of(lg_load(&state->waiters))) {
+        lg_store(&state->dozing, dozing + 1);
+        if (lg_load(&job->node.segment->engine_state) != LG_ENGINE_AWAKE &&
+            lg_node_dozes(&job->node))
+            lg_node_ring(&job->node, true);
+    }
     lg_spin_turn(&self.spin, now_ns);
 }
 
@@ -257,8 +266,10 @@ static bool idle(struct waiter *waiter)
     if (self.tended_ns == now_ns &&
         (waiter->condition(waiter->arg) || lg_progress_is_due(waiter->job->rank.state)))
         return true;
+    if (lg_spin_goes_on(&self.spin, now_ns))
+        return true;
     if (!should_sleep(waiter, now_ns))
-        doze(waiter->job->rank.state, now_ns);
+        doze(waiter->job, now_ns);
     else if (!waiter->condition(waiter->arg))
         sleep_until(waiter, now_ns + lg_min(sleep_ns, waiter->patience_ns - waited_ns));
     return true;

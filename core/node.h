@@ -40,7 +40,7 @@ struct lg_rank_state {
     _Atomic uint32_t bell;                        /* The futex that they sleep on. */
     _Atomic uint32_t urgent;     /* The inbox holds something that must not wait for the rank. */
     _Atomic uint32_t blocked;    /* The engine leaves the outbox alone until the wire catches up. */
-    _Atomic uint32_t dozing;     /* A hint: yields of a shared core since anything happened. */
+    _Atomic uint32_t dozing;     /* A hint: pollers that have idled since anything happened. */
     _Atomic uint32_t finalizing; /* For `lugger status`. */
     uint32_t id;                 /* Its rank in the job. */
     _Atomic lg_ref windows;      /* See core/window.h. */
@@ -171,6 +171,9 @@ static inline uint64_t lg_pollers_of(uint64_t waiters)
 {
     return waiters % LG_SLEEPER;
 }
+
+/* A hint that every rank waits, and has seen all that has happened. */
+bool lg_node_dozes(const struct lg_node *node);
 
 /* Fails the job. The first cause stands. Returns -ECONNABORTED. */
 int lg_node_fail(struct lg_node *node, const struct lg_error *cause);

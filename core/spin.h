@@ -23,10 +23,15 @@ static inline bool lg_spin_is_alone(const struct lg_spin *spin)
     return spin->lone_yields >= LG_LONE_YIELDS;
 }
 
+static inline bool lg_spin_goes_on(const struct lg_spin *spin, uint64_t now_ns)
+{
+    return lg_spin_is_alone(spin) && now_ns - spin->since_ns < LG_SPIN_NS;
+}
+
 /* One idle turn. Returns the time after it. */
 static inline uint64_t lg_spin_turn(struct lg_spin *spin, uint64_t now_ns)
 {
-    if (lg_spin_is_alone(spin) && now_ns - spin->since_ns < LG_SPIN_NS)
+    if (lg_spin_goes_on(spin, now_ns))
         return now_ns;
     now_ns = lg_now_ns();
     sched_yield();

@@ -50,6 +50,19 @@ void lg_node_ring(struct lg_node *node, bool now)
         eventfd_write(node->doorbell, 1);
 }
 
+bool lg_node_dozes(const struct lg_node *node)
+{
+    for (uint32_t local = 0; local < node->shape.local_count; local++) {
+        const struct lg_rank_state *state = &node->segment->ranks[local];
+        uint32_t dozing = lg_load(&state->dozing);
+
+        if (!lg_load(&state->asleep) &&
+            (!dozing || dozing < lg_pollers_of(lg_load(&state->waiters))))
+            return false;
+    }
+    return true;
+}
+
 int lg_node_fail(struct lg_node *node, const struct lg_error *cause)
 {
     struct lg_segment *segment = node->segment;

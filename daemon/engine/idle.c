@@ -2,6 +2,7 @@
 
 #define GAP_NS (500 * LG_NS_PER_US) /* Without work for this long, a streak is over. */
 #define OWN_CORE_GAP_NS LG_NS_PER_S
+#define WATCH_NS (500 * LG_NS_PER_US)
 #define LATE_NS LG_NS_PER_MS
 #define TRIAL_LEAST_NS (200 * LG_NS_PER_US)
 #define TRIAL_MOST_NS (20 * LG_NS_PER_MS)
@@ -28,6 +29,7 @@ void lg_idle_note_work(struct lg_idle *idle, uint64_t now_ns, bool bursting)
     if (idle->holding_ns)
         idle->holding_ns = idle->vain_holds = 0;
     idle->worked_ns = now_ns;
+    idle->dozing_ns = 0;
     idle->bursting |= bursting;
 }
 
@@ -52,20 +54,29 @@ bool lg_idle_note_yield(struct lg_idle *idle, uint64_t before_ns, uint64_t after
     return true;
 }
 
-enum lg_idle_action lg_idle_choose(struct lg_idle *idle, uint64_t now_ns)
+enum lg_idle_action lg_idle_choose(struct lg_idle *idle, uint64_t now_ns, bool dozing)
 {
     for (; idle->trial_ns > TRIAL_LEAST_NS && now_ns >= idle->late_ns + FORGIVE_NS;
          idle->late_ns += FORGIVE_NS)
         idle->trial_ns = lg_max(idle->trial_ns / 2, TRIAL_LEAST_NS);
+    if (!dozing || !idle->dozing_ns)
+        idle->dozing_ns = dozing ? now_ns : 0;
     /* A streak counts up to its latest work: a quiet spell earns no trust. */
-    if (idle->worked_ns < idle->streak_ns + idle->trial_ns || streak_is_over(idle, now_ns))
-        return idle->bursting ? LG_IDLE_NAP : LG_IDLE_SLEEP;
-    idle->bursting = false;
-    return LG_IDLE_POLL;
+    if (idle->worked_ns >= idle->streak_ns + idle->trial_ns && !streak_is_over(idle, now_ns)) {
+        idle->bursting = false;
+        return LG_IDLE_POLL;
+    }
+    if (dozing && now_ns - idle->dozing_ns < WATCH_NS) {
+        idle->bursting = false;
+        return LG_IDLE_WATCH;
+    }
+    return idle->bursting ? LG_IDLE_NAP : LG_IDLE_SLEEP;
 }
 
 bool lg_idle_hold(struct lg_idle *idle, uint64_t now_ns)
 {
+    if (!idle->dozing_ns)
+        return false;
     if (idle->holds_to_skip) {
         idle->holds_to_skip--;
         return false;

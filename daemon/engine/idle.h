@@ -3,7 +3,8 @@
  * Yielding hands the core to a rank and back fastest, but if that rank goes on to compute, the
  * engine is away for a whole time slice. A sleeping engine is woken on time. So it yields only
  * after the ranks have kept coming straight back for a trial period, which every late yield makes
- * longer. With a core of its own it polls, and backs off in the same way if it has to compete. */
+ * longer. Until then it polls only while all ranks doze, and sleeps as soon as one has work. With a
+ * core of its own it polls, and backs off in the same way if it has to compete. */
 #pragma once
 
 #include "core/base.h"
@@ -11,8 +12,9 @@
 #define LG_NAP_NS (50 * LG_NS_PER_US)
 
 enum lg_idle_action {
-    LG_IDLE_POLL, /* Yield, or spin if nobody else wants the core. */
-    LG_IDLE_NAP,  /* Sleep for LG_NAP_NS at most, so that a burst need not ring again. */
+    LG_IDLE_POLL,  /* Yield, or spin if nobody else wants the core. */
+    LG_IDLE_WATCH, /* The same, but only for as long as all ranks doze. */
+    LG_IDLE_NAP,   /* Sleep for LG_NAP_NS at most, so that a burst need not ring again. */
     LG_IDLE_SLEEP
 };
 
@@ -22,6 +24,7 @@ struct lg_idle {
     uint64_t streak_ns;  /* Since then, work and ranks have kept coming. */
     uint64_t trial_ns;   /* How long a streak must be. */
     uint64_t late_ns;    /* It shrinks with the time since then. */
+    uint64_t dozing_ns;  /* Since then, all ranks have dozed and there has been no work; or 0. */
     uint64_t holding_ns; /* Since then, it has kept the core from dozing ranks; or 0. */
     uint32_t vain_holds, holds_to_skip;
 };
@@ -35,9 +38,10 @@ void lg_idle_note_nap(struct lg_idle *idle);
 /* Returns true if the yield came back late. */
 bool lg_idle_note_yield(struct lg_idle *idle, uint64_t before_ns, uint64_t after_ns);
 
-enum lg_idle_action lg_idle_choose(struct lg_idle *idle, uint64_t now_ns);
+/* `dozing`: see lg_node_dozes(). */
+enum lg_idle_action lg_idle_choose(struct lg_idle *idle, uint64_t now_ns, bool dozing);
 
-/* For a poll while all ranks doze. Whether to keep the core instead of yielding it: that saves two
+/* For a poll. Whether to keep the core from dozing ranks instead of yielding it: that saves two
  * switches if a frame comes soon, but it is no use if its sender needs this core. */
 bool lg_idle_hold(struct lg_idle *idle, uint64_t now_ns);
 

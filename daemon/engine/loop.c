@@ -12,9 +12,8 @@
 #include <unistd.h>
 
 #define SHORT_SLICE_NS (100 * LG_NS_PER_US)
-#define DOOR_NS (20 * LG_NS_PER_MS) /* Between looks at the door, while busy. */
-#define SURVEY_NS \
-    (20 * LG_NS_PER_US) /* Between looks at the ranks, which cost them cache misses. */
+#define DOOR_NS (20 * LG_NS_PER_MS)    /* Between looks at the door, while busy. */
+#define SURVEY_NS (20 * LG_NS_PER_US)  /* Looking at the ranks costs them cache misses. */
 #define ABSENT_NS (150 * LG_NS_PER_US) /* A rank that has not waited for this long computes. */
 #define TIMER_SLACK_NS 2000
 
@@ -34,7 +33,6 @@ struct loop {
     struct lg_spin spin;
     struct sighting *sightings; /* By local rank. */
     int epoll;
-    bool safe; // TMP
     bool slice_is_short;
     uint64_t next_door_ns, next_survey_ns;
 };
@@ -74,19 +72,6 @@ static bool some_rank_computes(struct loop *loop, uint64_t now_ns)
     return computes;
 }
 
-static bool all_ranks_doze(const struct loop *loop)
-{
-    for (uint32_t local = 0; local < loop->options.engine->node->shape.local_count; local++) {
-        const struct lg_rank_state *state = &loop->segment->ranks[local];
-        uint32_t dozing = lg_load(&state->dozing);
-
-        if (!lg_load(&state->asleep) &&
-            (!dozing || dozing < lg_pollers_of(lg_load(&state->waiters))))
-            return false;
-    }
-    return true;
-}
-
 static enum lg_idle_action choose(struct loop *loop, uint64_t now_ns)
 {
     if (lg_unlikely(lg_load(&loop->segment->handed_over))) {
@@ -98,9 +83,9 @@ static enum lg_idle_action choose(struct loop *loop, uint64_t now_ns)
         if (some_rank_computes(loop, now_ns))
             lg_idle_note_computing_rank(&loop->idle, now_ns);
     }
-    if (loop->safe)
-        lg_idle_note_computing_rank(&loop->idle, now_ns); // TMP
-    return lg_idle_choose(&loop->idle, now_ns);
+    return lg_idle_choose(&loop->idle, now_ns,
+                          loop->options.fabric && !loop->idle.own_core &&
+                              lg_node_dozes(loop->options.engine->node));
 }
 
 static void announce(struct loop *loop, enum lg_engine_state state)
@@ -154,6 +139,7 @@ static void sleep_until_due(struct loop *loop, uint64_t now_ns, bool nap)
 static void run(struct loop *loop)
 {
     static const enum lg_engine_state states[] = {[LG_IDLE_POLL] = LG_ENGINE_AWAKE,
+                                                  [LG_IDLE_WATCH] = LG_ENGINE_AWAKE,
                                                   [LG_IDLE_NAP] = LG_ENGINE_NAPPING,
                                                   [LG_IDLE_SLEEP] = LG_ENGINE_ASLEEP};
     struct lg_engine *engine = loop->options.engine;
@@ -173,8 +159,8 @@ static void run(struct loop *loop)
             lg_idle_note_work(&loop->idle, now_ns, engine->bursting);
             if (action == LG_IDLE_POLL && engine->delivered && !loop->idle.own_core)
                 yield(loop, now_ns);
-        } else if (action == LG_IDLE_POLL) {
-            if (!(engine->wire && all_ranks_doze(loop) && lg_idle_hold(&loop->idle, now_ns)))
+        } else if (action == LG_IDLE_POLL || action == LG_IDLE_WATCH) {
+            if (!lg_idle_hold(&loop->idle, now_ns))
                 yield(loop, now_ns);
         } else if (!just_woke) {
             sleep_until_due(loop, now_ns, action == LG_IDLE_NAP);
@@ -207,7 +193,6 @@ int lg_loop_run(const struct lg_loop_options *options, struct lg_error *err)
         (fabric_fd >= 0 && watch(&loop, fabric_fd, EPOLLIN | EPOLLET, SOURCE_WORK))) {
         rc = lg_fail(err, errno, "the engine cannot watch its descriptors: %m; check `ulimit -n`");
     } else {
-        loop.safe = getenv("SAFE"); // TMP
         prctl(PR_SET_TIMERSLACK, TIMER_SLACK_NS);
         lg_idle_init(&loop.idle, options->own_core, lg_now_ns());
         run(&loop);

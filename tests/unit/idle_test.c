@@ -7,6 +7,7 @@
 struct clocked {
     struct lg_idle idle;
     uint64_t now_ns;
+    bool dozing;
 };
 
 static struct clocked start(bool own_core)
@@ -19,7 +20,7 @@ static struct clocked start(bool own_core)
 
 static enum lg_idle_action after(struct clocked *engine, uint64_t ns)
 {
-    return lg_idle_choose(&engine->idle, engine->now_ns += ns);
+    return lg_idle_choose(&engine->idle, engine->now_ns += ns, engine->dozing);
 }
 
 static enum lg_idle_action work_after(struct clocked *engine, uint64_t ns)
@@ -69,7 +70,7 @@ static void it_never_yields_to_a_rank_that_computes(void **state)
     }
 }
 
-static void late_yields_lengthen_the_trial_and_good_ones_shorten_it(void **state)
+static void late_yields_lengthen_the_trial_and_time_shortens_it(void **state)
 {
     struct clocked engine = start(false);
     uint64_t first_ns = chatter_until_it_polls(&engine), trial_ns = first_ns;
@@ -86,6 +87,20 @@ static void late_yields_lengthen_the_trial_and_good_ones_shorten_it(void **state
         assert_int_equal(work_after(&engine, 10 * US), LG_IDLE_POLL);
     after(&engine, 5 * MS);
     assert_in_range(chatter_until_it_polls(&engine), 1, 2 * first_ns);
+}
+
+static void it_watches_the_fabric_for_a_while_once_all_ranks_doze(void **state)
+{
+    struct clocked engine = start(false);
+
+    (void)state;
+    engine.dozing = true;
+    assert_int_equal(after(&engine, 10 * MS), LG_IDLE_WATCH);
+    assert_int_equal(after(&engine, 100 * US), LG_IDLE_WATCH);
+    assert_int_equal(after(&engine, MS), LG_IDLE_SLEEP);
+    assert_int_equal(work_after(&engine, MS), LG_IDLE_WATCH);
+    engine.dozing = false;
+    assert_int_equal(after(&engine, US), LG_IDLE_SLEEP);
 }
 
 static void a_burst_is_followed_by_one_nap(void **state)
@@ -118,6 +133,9 @@ static void holding_the_core_in_vain_becomes_rare(void **state)
     unsigned held = 0;
 
     (void)state;
+    assert_false(lg_idle_hold(&engine.idle, engine.now_ns));
+    engine.dozing = true;
+    after(&engine, 0);
     for (int i = 0; i < 100; i++) {
         assert_true(lg_idle_hold(&engine.idle, engine.now_ns += 5 * US));
         assert_true(lg_idle_hold(&engine.idle, engine.now_ns += 5 * US));
@@ -143,7 +161,8 @@ int main(void)
     const struct CMUnitTest tests[] = {
         cmocka_unit_test(it_polls_during_chatter_and_sleeps_soon_after),
         cmocka_unit_test(it_never_yields_to_a_rank_that_computes),
-        cmocka_unit_test(late_yields_lengthen_the_trial_and_good_ones_shorten_it),
+        cmocka_unit_test(late_yields_lengthen_the_trial_and_time_shortens_it),
+        cmocka_unit_test(it_watches_the_fabric_for_a_while_once_all_ranks_doze),
         cmocka_unit_test(a_burst_is_followed_by_one_nap),
         cmocka_unit_test(its_own_core_is_polled_unless_the_job_is_quiet_or_it_competes),
         cmocka_unit_test(holding_the_core_in_vain_becomes_rare),
