@@ -175,7 +175,7 @@ json_t *lg_contest_report(const struct lg_contest *contest)
         subject = LG_ENTRANT_LUGGER;
     json_object_update_new(
         report, json_pack("{ss so so so ss ss so so}", "title", "lugger bench", "caption",
-                          json_sprintf("%s. %s; %s.", lg_report_text(setup, "versions"),
+                          json_sprintf("%s; provider %s; %s.", lg_report_text(setup, "versions"),
                                        lg_report_text(contest->survey, "provider"),
                                        lg_report_text(setup, "job")),
                           "setup", setup, "contenders", describe_contenders(contest), "subject",
