@@ -175,7 +175,11 @@ static inline uint64_t lg_pollers_of(uint64_t waiters)
 /* A hint that every rank waits, and has seen all that has happened. */
 bool lg_node_dozes(const struct lg_node *node);
 
-/* Fails the job. The first cause stands. Returns -ECONNABORTED. */
+/* Whether a message holds LG_NODE_FORMAT. */
+bool lg_names_a_node(const char *text);
+
+/* Fails the job. The first cause stands, and gains this node's name if it has none. Returns
+ * -ECONNABORTED. */
 int lg_node_fail(struct lg_node *node, const struct lg_error *cause);
 
 static inline bool lg_node_failed(const struct lg_node *node)

@@ -3,6 +3,7 @@
 #include "core/futex.h"
 #include "core/node.h"
 
+#include <string.h>
 #include <sys/eventfd.h>
 
 static void wake_sleeper(struct lg_rank_state *state)
@@ -63,12 +64,26 @@ bool lg_node_dozes(const struct lg_node *node)
     return true;
 }
 
+bool lg_names_a_node(const char *text)
+{
+    while ((text = strstr(text, "node "))) {
+        text += strlen("node ");
+        if (strncmp(text + strspn(text, "0123456789"), " (", 2) == 0)
+            return true;
+    }
+    return false;
+}
+
 int lg_node_fail(struct lg_node *node, const struct lg_error *cause)
 {
     struct lg_segment *segment = node->segment;
 
     if (!atomic_exchange(&segment->failing, 1)) {
-        segment->failure = *cause;
+        if (lg_names_a_node(cause->text))
+            segment->failure = *cause;
+        else
+            lg_error_set(&segment->failure, cause->code, "on " LG_NODE_FORMAT ": %s",
+                         LG_NODE_NAME(node, node->shape.index), cause->text);
         atomic_store_explicit(&segment->failed, 1, memory_order_release); /* N1, pairs with N2 */
         lg_node_ring(node, true);
         for (uint32_t local = 0; local < node->shape.local_count; local++)

@@ -68,14 +68,19 @@ static int gather(struct starter *starter, const void *mine, void *all, size_t b
 /* Gives every rank the error of `culprit`. */
 static int share_error(struct starter *starter, uint32_t culprit)
 {
-    struct lg_error *all = calloc((uint32_t)starter->start->size, sizeof(*all)),
-                    mine = *starter->err;
-    int rc = all ? gather(starter, &mine, all, sizeof(mine))
-                 : lg_fail(starter->err, ENOMEM, "out of memory");
+    struct lg_error *all = calloc((uint32_t)starter->start->size, sizeof(*all)), mine;
+    char host[LG_HOST_BYTES + 1] = "";
+    int rc;
 
-    if (rc == 0)
-        rc = lg_fail(starter->err, all[culprit].code > 0 ? all[culprit].code : EPROTO,
-                     "rank %u: %.*s", culprit, LG_ERROR_BYTES - 1, all[culprit].text);
+    if (!all)
+        return lg_fail(starter->err, ENOMEM, "out of memory");
+    gethostname(host, LG_HOST_BYTES);
+    mine = *starter->err;
+    if (!lg_names_a_node(mine.text))
+        lg_error_set(&mine, mine.code, "rank %u on %s: %s", culprit, host, starter->err->text);
+    if ((rc = gather(starter, &mine, all, sizeof(mine))) == 0)
+        rc = lg_fail(starter->err, all[culprit].code > 0 ? all[culprit].code : EPROTO, "%.*s",
+                     LG_ERROR_BYTES - 1, all[culprit].text);
     free(all);
     return rc;
 }

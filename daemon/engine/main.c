@@ -12,6 +12,8 @@
 #include <unistd.h>
 
 #define FOR_EVER_NS (INT32_MAX * LG_NS_PER_S) /* The ranks keep the deadlines, and hang up. */
+#define OWN_DESCRIPTORS 32
+#define DESCRIPTORS_PER_RANK 3 /* Its socket, its pidfd and perhaps its memory. */
 
 struct process {
     int control_fd, segment_fd, doorbell;
@@ -46,6 +48,20 @@ static void raise_limit(int resource)
         setrlimit(resource, &(struct rlimit){limit.rlim_max, limit.rlim_max});
 }
 
+/* Past this point a shortage would show as a missing library, provider or interface. */
+static int check_descriptors(const struct lg_node_shape *shape, struct lg_error *err)
+{
+    const uint32_t needed = OWN_DESCRIPTORS + DESCRIPTORS_PER_RANK * shape->local_count;
+    struct rlimit limit;
+
+    if (getrlimit(RLIMIT_NOFILE, &limit) < 0 || limit.rlim_cur >= needed)
+        return 0;
+    return lg_fail(err, EMFILE,
+                   "the engine needs %u descriptors, and over TCP one for each node that it talks "
+                   "to, but may have %u; raise `ulimit -n`",
+                   needed, (unsigned)limit.rlim_cur);
+}
+
 static int take_setup(struct process *process, const struct lg_settings *policy,
                       struct lg_error *err)
 {
@@ -66,7 +82,7 @@ static int take_setup(struct process *process, const struct lg_settings *policy,
     if (policy && policy->memory_budget &&
         lg_load(&process->node.segment->budget_bytes) > policy->memory_budget)
         return lg_fail(err, EPERM, "the job takes a larger memory budget than the service granted");
-    return 0;
+    return check_descriptors(&process->node.shape, err);
 }
 
 static int open_fabric(struct process *process, struct lg_error *err)
@@ -142,8 +158,8 @@ static int serve(struct process *process, const struct lg_settings *policy, stru
     int rc;
 
     if ((!policy && (rc = detach(err)) < 0) || (rc = take_setup(process, policy, err)) < 0 ||
-        (rc = open_fabric(process, err)) < 0 || (rc = open_engine(process, err)) < 0 ||
-        (rc = admit_ranks(process, err)) < 0)
+        (rc = lg_placement_begin(settings, err)) < 0 || (rc = open_fabric(process, err)) < 0 ||
+        (rc = open_engine(process, err)) < 0 || (rc = admit_ranks(process, err)) < 0)
         return rc;
     loop = (struct lg_loop_options){&process->engine, process->fabric, process->door,
                                     process->doorbell, .short_slice = settings->short_slice};

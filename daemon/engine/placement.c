@@ -93,7 +93,7 @@ static bool take_seat(const struct lg_seat *seat, unsigned sharer)
 }
 
 /* Takes the best of the reserved CPUs that have the fewest engines. */
-static bool take_reserved_cpu(struct lg_seating *seating, const struct lg_fabric *fabric)
+static void take_reserved_cpu(struct lg_seating *seating, const struct lg_fabric *fabric)
 {
     struct lg_seat seats[CPU_SETSIZE];
     const size_t count = find_seats(seating, fabric, seats);
@@ -101,8 +101,7 @@ static bool take_reserved_cpu(struct lg_seating *seating, const struct lg_fabric
     for (unsigned sharer = 0; sharer < MOST_SHARERS; sharer++)
         for (size_t i = 0; i < count; i++)
             if (take_seat(&seats[i], sharer))
-                return true;
-    return sched_setaffinity(0, sizeof(seating->candidates), &seating->candidates) == 0;
+                return;
 }
 
 /* Takes a whole core of the launcher's that nothing is bound to. */
@@ -127,11 +126,23 @@ static bool take_spare_core(struct lg_seating *seating, pid_t launcher,
     return false;
 }
 
+int lg_placement_begin(const struct lg_settings *settings, struct lg_error *err)
+{
+    cpu_set_t cpus;
+
+    if (!settings->engine_cpus[0] || (lg_parse_cpus(settings->engine_cpus, &cpus, err) == 0 &&
+                                      sched_setaffinity(0, sizeof(cpus), &cpus) == 0))
+        return 0;
+    return lg_fail(err, EINVAL,
+                   "the engine may not run on CPUs %s; correct --engine-cpus, or reserved-cpus in "
+                   "luggerd.conf",
+                   settings->engine_cpus);
+}
+
 bool lg_placement_apply(const struct lg_settings *settings, const struct lg_rank *ranks,
                         uint32_t count, const struct lg_fabric *fabric)
 {
     struct lg_seating seating = {0};
-    struct lg_error err;
     cpu_set_t cpus;
 
     for (uint32_t i = 0; i < count; i++)
@@ -139,18 +150,12 @@ bool lg_placement_apply(const struct lg_settings *settings, const struct lg_rank
             CPU_OR(&seating.ranks, &seating.ranks, &cpus);
     seating.busy = seating.ranks;
     if (settings->engine_cpus[0]) {
-        lg_parse_cpus(settings->engine_cpus, &seating.candidates, &err);
-        if (take_reserved_cpu(&seating, fabric))
-            return true;
-        lg_error_set(
-            &err, EINVAL,
-            "the engine of " LG_NODE_FORMAT
-            " may not run on CPUs %s; correct --engine-cpus, or reserved-cpus in luggerd.conf",
-            LG_NODE_NAME(ranks->node, ranks->node->shape.index), settings->engine_cpus);
-        lg_node_fail(ranks->node, &err);
-    } else if (take_spare_core(&seating, lg_launcher_of(ranks->memory.pid), fabric)) {
+        sched_getaffinity(0, sizeof(seating.candidates), &seating.candidates);
+        take_reserved_cpu(&seating, fabric);
         return true;
     }
+    if (take_spare_core(&seating, lg_launcher_of(ranks->memory.pid), fabric))
+        return true;
     sched_setaffinity(0, sizeof(seating.ranks), &seating.ranks);
     return false;
 }

@@ -156,6 +156,8 @@ static int poll_completions(struct lg_fabric *fabric, struct lg_completion *out,
     struct fi_cq_msg_entry entries[BATCH];
     ssize_t count;
 
+    /* With a stale EAGAIN, net and tcp never close a connection that ends before its greeting. */
+    errno = 0;
     while ((count = fi_cq_read(ofi->cq, entries, lg_min((uint64_t)most, BATCH))) == -FI_EAVAIL) {
         struct fi_cq_err_entry entry = {0};
 

@@ -54,7 +54,7 @@ static void parse(struct lg_wire *wire, struct lg_peer *peer, struct lg_block *b
 
         memcpy(&parcel.head, parcel.record, lg_min(sizeof(parcel.head), bytes - at));
         if (!is_sound(wire->node, &parcel.head, bytes - at)) {
-            lg_peer_lose(wire, peer, "it sent a malformed frame; check its memory and its link");
+            lg_peer_blame(wire, peer, "it sent a malformed frame; check its memory and its link");
             break;
         }
         if (lg_frame_padded(parcel.head.bytes) == bytes && bytes >= HAND_OVER_LEAST) {
@@ -139,7 +139,7 @@ static bool take_frame(struct lg_wire *wire, struct lg_block *block, size_t byte
     bool taken = false;
 
     if (peer && (frame->version != LG_PROTOCOL_VERSION || frame->bytes != bytes - sizeof(*frame))) {
-        lg_peer_lose(wire, peer, "it sent a malformed frame; install one release on all nodes");
+        lg_peer_blame(wire, peer, "it sent a malformed frame; install one release on all nodes");
     } else if (peer) {
         uint32_t ahead = frame->sequence - peer->expected;
 

@@ -5,6 +5,7 @@
 #define SHARED_FRAME_BYTES (64 * LG_KIB - sizeof(struct lg_block))
 #define FRAMES_PER_TURN 4
 #define RETRY_LEAST_NS (20 * LG_NS_PER_US)
+#define REFUSED_LONG_NS (100 * LG_NS_PER_MS)
 #define RETRY_MOST_NS (20 * LG_NS_PER_MS)
 
 static void account(struct lg_peer *peer, struct lg_block *frame, int64_t sign)
@@ -157,9 +158,20 @@ static int send_bare_header(struct lg_wire *wire, struct lg_peer *peer)
     return rc;
 }
 
-/* Returns whether the peer still has something that may go. */
-static bool serve(struct lg_wire *wire, struct lg_peer *peer, bool *sent)
+/* Each try at a dead peer opens a connection, whose failure wakes us for the next. */
+static void note_refusal(struct lg_peer *peer, uint64_t now_ns)
 {
+    if (!peer->refused_ns)
+        peer->refused_ns = now_ns;
+    if (now_ns - peer->refused_ns > REFUSED_LONG_NS)
+        peer->next_try_ns = now_ns + lg_min((now_ns - peer->refused_ns) / 16, RETRY_MOST_NS);
+}
+
+/* Returns whether the peer still has something that may go. */
+static bool serve(struct lg_wire *wire, struct lg_peer *peer, uint64_t now_ns, bool *sent)
+{
+    if (lg_unlikely(now_ns < peer->next_try_ns))
+        return !peer->gone;
     for (int turn = 0; turn < FRAMES_PER_TURN; turn++) {
         struct lg_queue *lane = next_lane(wire, peer);
         int rc;
@@ -167,8 +179,11 @@ static bool serve(struct lg_wire *wire, struct lg_peer *peer, bool *sent)
         if (peer->gone || !(lane || peer->owes_answer || peer->wants_ping))
             return false;
         rc = lane ? send_from(wire, peer, lane) : send_bare_header(wire, peer);
-        if (rc < 0)
+        if (rc < 0) {
+            note_refusal(peer, now_ns);
             return rc == -EAGAIN;
+        }
+        peer->refused_ns = 0;
         *sent = true;
     }
     return true;
@@ -179,7 +194,7 @@ bool lg_wire_send_ready(struct lg_wire *wire, uint64_t now_ns)
     bool sent = false;
 
     for (struct lg_peer **at = &wire->ready, *peer; (peer = *at);) {
-        if (serve(wire, peer, &sent)) {
+        if (serve(wire, peer, now_ns, &sent)) {
             at = &peer->next_ready;
         } else {
             *at = peer->next_ready;

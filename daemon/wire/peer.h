@@ -22,6 +22,8 @@ struct lg_peer {
     uint32_t next_ticket, next_sequence;
     uint32_t spent, acknowledged; /* Costs of our frames. */
     uint32_t told_taken, told_pressure;
+    uint64_t refused_ns,
+        next_try_ns; /* Since when the fabric says "again", or 0; and until when we wait. */
     bool bulk_is_next, owes_answer, wants_ping;
 
     /* Incoming. */
@@ -61,6 +63,8 @@ static inline bool lg_peer_has_queued(const struct lg_peer *peer)
     return peer->ordered.first || peer->bulk.first;
 }
 
+/* Fails the job in the peer's name, unless the peer may be gone. It is still told. */
+void lg_peer_blame(struct lg_wire *wire, struct lg_peer *peer, const char *cause);
 /* Gives up on it. That fails the job unless the peer may be gone. */
 void lg_peer_lose(struct lg_wire *wire, struct lg_peer *peer, const char *cause);
 void lg_peer_discard(struct lg_wire *wire, struct lg_peer *peer);

@@ -2,6 +2,8 @@
 
 #include <stdio.h>
 #include <stdlib.h>
+#include <sys/eventfd.h>
+#include <unistd.h>
 
 int lg_wire_open(const struct lg_wire_options *options, struct lg_wire **out, struct lg_error *err)
 {
@@ -62,7 +64,7 @@ static void forget(struct lg_wire *wire, struct lg_peer *peer)
     lg_peer_discard(wire, peer);
 }
 
-void lg_peer_lose(struct lg_wire *wire, struct lg_peer *peer, const char *cause)
+void lg_peer_blame(struct lg_wire *wire, struct lg_peer *peer, const char *cause)
 {
     struct lg_node *node = wire->node;
     struct lg_error err;
@@ -73,7 +75,24 @@ void lg_peer_lose(struct lg_wire *wire, struct lg_peer *peer, const char *cause)
                      wire->options.fabric->interface, cause);
         lg_node_fail(node, &err);
     }
+}
+
+void lg_peer_lose(struct lg_wire *wire, struct lg_peer *peer, const char *cause)
+{
+    lg_peer_blame(wire, peer, cause);
     forget(wire, peer);
+}
+
+/* The providers keep it to themselves when they cannot open or accept a connection. */
+static const char *remedy_for_silence(void)
+{
+    const int spare = eventfd(0, EFD_CLOEXEC);
+
+    if (spare < 0 && errno == EMFILE)
+        return "this engine has run out of descriptors, so raise `ulimit -n`";
+    if (spare >= 0)
+        close(spare);
+    return "check that host and its link, or raise --peer-timeout";
 }
 
 /* Silence is counted in ticks, so time that this engine spent stopped does not count. */
@@ -91,10 +110,8 @@ static void tick(struct lg_wire *wire)
             lg_peer_make_ready(wire, peer);
             continue;
         }
-        snprintf(
-            cause, sizeof(cause),
-            "it has been silent for %g s; check that host and its link, or raise --peer-timeout",
-            (double)wire->options.peer_timeout_ns / LG_NS_PER_S);
+        snprintf(cause, sizeof(cause), "it has been silent for %g s; %s",
+                 (double)wire->options.peer_timeout_ns / LG_NS_PER_S, remedy_for_silence());
         lg_peer_lose(wire, peer, cause);
     }
 }

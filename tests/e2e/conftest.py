@@ -1,11 +1,14 @@
 """What holds for every end-to-end test: no process stays behind, and a skip is never silent."""
 import os
 import signal
+import tempfile
 import time
+from pathlib import Path
 
 import pytest
 
 import harness
+import jobs
 import processes
 
 SKIPPED = 77
@@ -41,6 +44,28 @@ def testbed(_testbeds):
         _testbeds.append(harness.Testbed(hosts, rate))
         return _testbeds[-1]
     return make
+
+
+@pytest.fixture
+def open_folder():
+    """Like tmp_path, but every user may enter it."""
+    with tempfile.TemporaryDirectory(prefix="lugger-test-") as name:
+        os.chmod(name, 0o755)
+        yield Path(name)
+
+
+@pytest.fixture
+def serve(open_folder):
+    """serve(CONFIG, HOST) starts a jobs.Service that lasts until the test ends."""
+    made = []
+
+    def make(config="", host=jobs.HERE):
+        made.append(jobs.Service(open_folder, config, host))
+        return made[-1]
+    yield make
+    for service in made:
+        if service.job.process.poll() is None:
+            service.end()
 
 
 @pytest.fixture(autouse=True)

@@ -1,4 +1,5 @@
 """Jobs of tests/service/traffic.c, and node services, for the tests that disturb them."""
+import contextlib
 import json
 import os
 import shutil
@@ -11,6 +12,7 @@ from harness import BUILD, LUGGER, Job, built, wait_until
 
 LUGGERD = BUILD / "luggerd"
 TRAFFIC = "tests/service/traffic"
+SEPARATE = {"LUGGER_RANKS_PER_ENGINE": 1}  # Each rank acts as a node.
 LUGGER_ERROR = 3  # The exit status of a rank.
 
 
@@ -24,10 +26,10 @@ class Host:
         """The same host, with a command such as prlimit before every command."""
         return Host(self.bed, self.name, [*self.prefix, *prefix], self.tree)
 
-    def as_user(self, uid, tree, groups=()):
+    def as_user(self, uid, groups=()):
         membership = f"--groups={','.join(map(str, groups))}" if groups else "--clear-groups"
-        return Host(self.bed, self.name, [*self.prefix, "setpriv", f"--reuid={uid}",
-                                          f"--regid={uid}", membership, "env", "-C", "/"], tree)
+        return self.under("setpriv", f"--reuid={uid}", f"--regid={uid}", membership,
+                          "env", "-C", "/")
 
     def start(self, *command, env=None):
         if not self.bed:
@@ -42,10 +44,13 @@ class Host:
     def lugger(self, *arguments, **options):
         return self.run(self.tree / LUGGER.name, *arguments, **options)
 
-    def engines(self, *flags):
+    def engines(self):
         """`lugger status`. It asks every engine in the namespace, so that must be the test's."""
         assert self.bed
-        return json.loads(self.lugger("status", "--json", *flags).stdout)["engines"]
+        return json.loads(self.lugger("status", "--json").stdout)["engines"]
+
+
+HERE = Host()
 
 
 def hosts(bed, count):
@@ -58,6 +63,7 @@ def public_tree(folder):
     for path in [LUGGER, LUGGERD, built(TRAFFIC), *BUILD.glob("*.so*")]:
         if path.is_file():
             shutil.copy(path, folder / path.relative_to(BUILD))
+    shutil.copy(built("tests/service/rogue"), folder)
     for path in [folder, *folder.rglob("*")]:
         path.chmod(0o755)
     return folder
@@ -72,18 +78,39 @@ def descriptors(pid):
     return len(os.listdir(f"/proc/{pid}/fd"))
 
 
-def resident_kib(pid):
-    return int(proc_status(pid)["VmRSS"].split()[0])
+def private_kib(pid):
+    return int(proc_status(pid)["RssAnon"].split()[0])
+
+
+def segment_kib(engine):
+    """The memory behind an engine's segment, whoever has touched it."""
+    return sum(fd.stat().st_blocks // 2 for fd in Path(f"/proc/{engine}/fd").iterdir()
+               if "memfd:lugger" in os.readlink(fd))
 
 
 def cpu_ns(pid):
     return int(Path(f"/proc/{pid}/schedstat").read_text().split()[0])
 
 
+def segments(pid):
+    """The inodes of the segments that a process maps or holds open."""
+    found = set()
+    with contextlib.suppress(OSError):
+        lines = Path(f"/proc/{pid}/maps").read_text().splitlines()
+        found |= {int(line.split()[4]) for line in lines if "memfd:lugger" in line}
+        found |= {fd.stat().st_ino for fd in Path(f"/proc/{pid}/fd").iterdir()
+                  if "memfd:lugger" in os.readlink(fd)}
+    return found
+
+
+def wait_stopped(*pids):
+    wait_until(lambda: all(processes.state(pid) == "T" for pid in pids), "processes to stop")
+
+
 def stop(*pids):
     for pid in pids:
         os.kill(pid, signal.SIGSTOP)
-    wait_until(lambda: all(processes.state(pid) == "T" for pid in pids), "processes to stop")
+    wait_stopped(*pids)
 
 
 def resume(*pids):
@@ -108,20 +135,20 @@ class Traffic:
         return self
 
     def engine_of(self, rank):
-        """The engine that maps the same segment as the rank."""
-        def segments(pid):
-            try:
-                lines = Path(f"/proc/{pid}/maps").read_text().splitlines()
-            except OSError:
-                return set()
-            return {line.split()[4] for line in lines if "memfd:lugger" in line}
+        """The engine that has the rank's segment."""
         return wait_until(lambda: [pid for pid in self.ranks[0].pids("luggerd")
                                    if segments(pid) & segments(self.pids[rank])], "an engine")[0]
 
+    def key(self):
+        """The job's secret, from rank 0's part of the first exchange."""
+        return Path(self.meeting.name, "1.0").read_bytes()[72:88]
+
+    def abort(self):
+        Path(self.meeting.name, "abort").touch()
+
     def release(self):
         for rank in self.ranks:
-            if "uses" in rank.stdout:
-                rank.process.send_signal(signal.SIGUSR1)
+            rank.process.send_signal(signal.SIGUSR1)
         return self
 
     def succeeds(self, timeout=60):
@@ -148,7 +175,7 @@ class Traffic:
 class Service:
     """luggerd with a configuration and a socket of its own. Jobs find it through `env`."""
 
-    def __init__(self, folder, config="", host=Host()):
+    def __init__(self, folder, config="", host=HERE):
         self.host, self.config, self.socket = host, folder / "luggerd.conf", folder / "socket"
         self.env = {"LUGGER_SERVICE_SOCKET": self.socket}
         self.config.write_text(config)

@@ -11,6 +11,9 @@ e2e_tests = {
   'advise': ['asan'],
   'exports': ['quick'],
   'fabrics': ['rigs'],
+  'bad_input': ['asan'],
+  'faults': [],
+  'fuzz': [],
   'harness': [],
   'install': ['rigs'],
   'launchers': ['rigs'],
@@ -22,12 +25,18 @@ e2e_tests = {
   'run_jobs': [],
   'languages': [],
   'pmix': ['asan'],
+  'placement': [],
   'service': ['asan'],
   'command_line': ['quick'],
   'pingpong': [],
   'bench': [],
   'model': [],
   'bench_reports': ['asan'],
+  'shortages': [],
+  'soak': [],
+  'status': ['quick', 'asan'],
+  'systemd': ['rigs'],
+  'users': [],
 }
 
 python = find_program('/usr/bin/python3', 'python3')

@@ -11,26 +11,12 @@ import pytest
 import jobs
 import processes
 from harness import LUGGER, mpirun, run, wait_until
-from jobs import LUGGERD, TRAFFIC, Host, Service, Traffic
+from jobs import HERE, LUGGERD, TRAFFIC, Traffic
 
 CPU = max(os.sched_getaffinity(0))
 RESERVED = f"reserved-cpus = {CPU}\n"
-HERE = Host()
 MAGIC, LAUNCH, ENLIST, DESCRIBE = 0x5347474C, 1, 2, 3
 STARTED, POLICY, REFUSED = 1, 2, 3
-
-
-@pytest.fixture
-def serve(tmp_path):
-    made = []
-
-    def make(config="", host=HERE):
-        made.append(Service(tmp_path, config, host))
-        return made[-1]
-    yield make
-    for service in made:
-        if service.job.process.poll() is None:
-            service.end()
 
 
 def connect(service):

@@ -7,11 +7,13 @@
  *   stuck          rank 0 receives from rank 1, which sends to rank 0 under another tag; the rest
  *                  receive from anybody
  *   flood MIB      rank 1 sends that much to rank 0, which receives only after it has all been sent
+ *   reverse COUNT  rank 1 sends so many short messages, and rank 0 receives the last first
  *
  * Without a launcher, TRAFFIC_RANK, TRAFFIC_SIZE and a folder TRAFFIC_MEETING make the job: no
  * launcher then ends the survivors of a fault before they can say what they saw. A rank stops
- * itself before allgather number TRAFFIC_STOP_AT. The exit status is 3 for an error from lugger and
- * 4 for a wrong byte. */
+ * itself before allgather number TRAFFIC_STOP_AT, and with TRAFFIC_VERSION it poses as another
+ * release. A file `abort` in the folder ends the exchanges, as a launcher would. The exit status is
+ * 3 for an error from lugger and 4 for a wrong byte. */
 #include <lugger.h>
 
 #include <fcntl.h>
@@ -64,29 +66,42 @@ static void await_signal(void)
 }
 
 /* Each rank writes a file, and reads the others' once they are whole. */
-static int32_t meet(const void *mine, void *all, uint64_t bytes, void *folder)
+static int32_t swap_files(const void *mine, void *all, uint64_t bytes, void *folder)
 {
     static long turn;
-    char path[PATH_MAX];
+    char path[PATH_MAX], ending[PATH_MAX];
     int fd;
 
+    if (turn == 0 && getenv("TRAFFIC_VERSION"))
+        ((uint32_t *)mine)[1] = (uint32_t)number(getenv("TRAFFIC_VERSION"));
     if (++turn == number(getenv("TRAFFIC_STOP_AT")))
         raise(SIGSTOP);
     snprintf(path, sizeof(path), "%s/%ld.%d", (char *)folder, turn, rank);
-    fd = open(path, O_WRONLY | O_CREAT | O_EXCL, 0600);
+    fd = open(path, O_WRONLY | O_CREAT | O_EXCL, 0644);
     if (fd < 0 || write(fd, mine, bytes) != (ssize_t)bytes || close(fd) < 0)
         return -1;
+    snprintf(ending, sizeof(ending), "%s/abort", (char *)folder);
     for (int32_t other = 0, naps = 0; other < size;) {
         snprintf(path, sizeof(path), "%s/%ld.%d", (char *)folder, turn, other);
         fd = open(path, O_RDONLY);
         if (fd >= 0 && read(fd, (char *)all + other * bytes, bytes) == (ssize_t)bytes)
             other++;
-        else if (usleep(2000), ++naps > MEETING_TIMEOUT_S * 500)
+        else if (usleep(2000), ++naps > MEETING_TIMEOUT_S * 500 || access(ending, F_OK) == 0)
             return -1;
         if (fd >= 0)
             close(fd);
     }
     return 0;
+}
+
+/* Keeps a descriptor aside, so that it is lugger that runs out of them. */
+static int32_t meet(const void *mine, void *all, uint64_t bytes, void *folder)
+{
+    int32_t rc;
+
+    close(STDIN_FILENO);
+    rc = swap_files(mine, all, bytes, folder);
+    return dup(STDERR_FILENO) < 0 ? -1 : rc;
 }
 
 static uint64_t scramble(uint64_t x)
@@ -191,7 +206,7 @@ static void run_stuck(void)
 
 static void run_flood(long mebibytes)
 {
-    const uint64_t words = 512, count = (uint64_t)mebibytes * 256;
+    const uint64_t words = 4096, count = (uint64_t)mebibytes * 32;
     uint64_t *data = malloc(count * words * 8 + 1);
     lugger_request_t **requests = calloc(count + 1, sizeof(*requests));
     lugger_status_t status;
@@ -216,6 +231,32 @@ static void run_flood(long mebibytes)
     free(data);
 }
 
+static void run_reverse(int32_t count)
+{
+    lugger_status_t status;
+    uint64_t word;
+
+    for (int32_t tag = 0; rank == 1 && tag < count; tag++) {
+        word = scramble((uint64_t)tag);
+        check(lugger_send(job, &word, sizeof(word), 0, tag));
+    }
+    for (int32_t tag = count - 1; rank == 0 && tag >= 0; tag--) {
+        check(lugger_recv(job, &word, sizeof(word), 1, tag, &status));
+        verify(&word, &status, 1, scramble((uint64_t)tag));
+    }
+}
+
+/* No message may have come twice. */
+static void verify_nothing_is_left(void)
+{
+    lugger_status_t status = {0};
+    int32_t found;
+
+    check(lugger_iprobe(job, LUGGER_ANY_SOURCE, LUGGER_ANY_TAG, &found, &status));
+    if (found)
+        verify(NULL, &(lugger_status_t){.source = status.source, .bytes = 1}, 0, 0);
+}
+
 int main(int argc, char **argv)
 {
     const char *mode = argc > 1 ? argv[1] : "mixed";
@@ -235,6 +276,8 @@ int main(int argc, char **argv)
         run_stuck();
     } else if (strcmp(mode, "flood") == 0) {
         run_flood(argument);
+    } else if (strcmp(mode, "reverse") == 0) {
+        run_reverse((int32_t)argument);
     } else {
         exchange(0);
         if (strcmp(mode, "idle") == 0 || rank == argument)
@@ -242,6 +285,7 @@ int main(int argc, char **argv)
         if (strcmp(mode, "idle") == 0)
             exchange(1);
     }
+    verify_nothing_is_left();
     say("finalizes");
     check(lugger_finalize(job));
     say("done");
