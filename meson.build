@@ -106,6 +106,8 @@ endforeach
 
 subdir('packaging')
 subdir('benchmarks')
+# It starts an engine by itself, so it lies beside luggerd.
+executable('own-core', 'benchmarks/own-core.c', dependencies: [client_dep, fabric_dep])
 
 if get_option('tests').allowed()
   subdir('tests')
