@@ -269,13 +269,11 @@ static bool decode(struct ring *ring, const struct perf_event_header *header, st
 {
     const struct access_record *access = (const void *)header;
     const struct fork_record *fork = (const void *)header;
+    const bool is_full = ring->taken_bytes + 2 * sizeof(*fork) > ring->page->data_size;
 
     if (header->type == PERF_RECORD_FORK && fork->pid == fork->parent_pid)
         *hit = (struct lg_hit){.type = LG_HIT_NEW_THREAD, .ns = fork->ns};
-    else if (header->type == PERF_RECORD_SWITCH &&
-             ring->taken_bytes + 2 * sizeof(*fork) > ring->page->data_size)
-        *hit = (struct lg_hit){.type = LG_HIT_EXPIRED, .ns = access->ns}; /* The ring is full. */
-    else if (header->type != PERF_RECORD_SAMPLE)
+    else if (header->type != PERF_RECORD_SAMPLE && !(header->type == PERF_RECORD_SWITCH && is_full))
         return false;
     else if (ring->index == LG_WATCHPOINTS)
         *hit = (struct lg_hit){.type = LG_HIT_EXPIRED, .ns = access->ns};

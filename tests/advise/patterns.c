@@ -200,6 +200,19 @@ SEPARATE static void early_wait(void)
     use(in, 0, N, 1);
 }
 
+/* The send buffer has slack, but the rank cannot compute before the partner's data is there. */
+SEPARATE static void needed_reply(void)
+{
+    MPI_Request request;
+
+    fill(out);
+    MPI_Irecv(in, N, MPI_DOUBLE, peer, 0, WORLD, &request);
+    MPI_Send(out, N, MPI_DOUBLE, peer, 0, WORLD); /* @needed_reply */
+    MPI_Wait(&request, MPI_STATUS_IGNORE);
+    use(in, 0, N, 1);
+    work(1);
+}
+
 SEPARATE static void overlapped(void)
 {
     MPI_Request requests[2];
@@ -267,7 +280,7 @@ static const struct {
     PATTERN(one_element) PATTERN(overwritten) PATTERN(copied) PATTERN(written_to_file)
     PATTERN(forwarded) PATTERN(pooled_thread) PATTERN(new_thread) PATTERN(column)
     PATTERN(early_wait) PATTERN(overlapped) PATTERN(reduction) PATTERN(late_sender)
-    PATTERN(late_barrier) PATTERN(paused) PATTERN(many_calls) {0}};
+    PATTERN(late_barrier) PATTERN(paused) PATTERN(many_calls) PATTERN(needed_reply) {0}};
 /* clang-format on */
 
 int main(int argc, char **argv)

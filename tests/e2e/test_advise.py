@@ -71,7 +71,7 @@ def test_a_late_use_is_found_with_its_line(mpi):
     assert_slack(found["send_buffer"]["after"], "fill")
     assert found["verdict"] == "overlap"
     assert 0 < found["saving_s"] <= found["most_blocked_s"]
-    assert (f"Start it here with MPI_Irecv and MPI_Isend and wait before {line('use')} to save"
+    assert (f"Start it here with MPI_Irecv and MPI_Isend and wait before {line('late_use')} to save"
             in "".join(found["advice"]))
 
 
@@ -92,6 +92,12 @@ def test_a_buffer_that_is_used_at_once_gets_no_advice(name, buffer, mark, bounde
     report = pattern(name, 32)
     slack = site(report, "exchange")[buffer]["after"]
     assert (slack["source"]["label"], slack["bounded_by"]) == (line(mark), bounded_by)
+    assert_no_advice(report)
+
+
+def test_a_send_gets_no_advice_if_its_time_would_move_to_a_receive():
+    report = pattern("needed_reply", 32)
+    assert_slack(site(report, "needed_reply")["send_buffer"]["after"], "fill")
     assert_no_advice(report)
 
 

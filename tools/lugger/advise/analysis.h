@@ -62,6 +62,8 @@ struct lg_finding {
     struct lg_slack slack[LG_SIDES][LG_DIRECTIONS];
     double hidden_ns[LG_SIDES]; /* Over the ranks: what each side's slack would hide. */
 
+    const struct lg_finding *heir; /* For a send: the receive that would block instead, or NULL. */
+
     /* Of the job's run time: with `lugger run` alone, and with the advice as well. */
     double run_saving_ns, saving_ns;
     enum lg_verdict verdict;

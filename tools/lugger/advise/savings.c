@@ -87,9 +87,33 @@ static struct lg_profile_slack own_slack(const struct lg_profile_site *site,
         if (site->buffers[direction] && slack.ns < least.ns)
             least = slack;
     }
-    return least.ns != UINT64_MAX && has_slack(finding, side)
+    return least.ns != UINT64_MAX && has_slack(finding, side) &&
+                   !(side == LG_AFTER && finding->heir)
                ? least
                : (struct lg_profile_slack){.gap = LG_PROFILE_NONE};
+}
+
+/* In an exchange, a blocking send also covers the time in which the partner's data arrives. If that
+ * is needed before the computation, the receive would block for as long as the send does now. */
+static void find_heirs(struct lg_analysis *analysis, uint32_t index)
+{
+    const struct lg_rank_profile *rank = &analysis->profile->ranks[index];
+    struct lg_finding **findings = analysis->ranks[index].findings;
+
+    for (uint32_t i = 0; i < rank->header.sites; i++) {
+        const struct lg_profile_site *send = &rank->sites[i];
+        const struct lg_profile_slack *after = &send->slack[LG_AFTER][LG_OUTGOING];
+
+        if (findings[i]->has_buffer[LG_INCOMING] || !after->samples ||
+            after->gap == LG_PROFILE_NONE)
+            continue;
+
+        const struct lg_profile_site *next = &rank->sites[after->gap];
+
+        if (next->buffers[LG_INCOMING] && next->bytes >= send->bytes / MOST_LOAD_RATIO &&
+            !has_slack(findings[after->gap], LG_AFTER))
+            findings[i]->heir = findings[after->gap];
+    }
 }
 
 static void add_gain_from_moving(struct gain *gain, const struct lg_profile_site *site,
@@ -225,6 +249,8 @@ static enum lg_verdict judge(const struct lg_analysis *analysis, const struct lg
         return LG_VERDICT_RUN;
     if (finding->kind == LG_CALL_POLL)
         return LG_VERDICT_POLLING;
+    if (finding->kind == LG_CALL_PASSIVE || finding->kind == LG_CALL_ONE_SIDED)
+        return LG_VERDICT_NO_BUFFER;
     if (sum->blocked_ns < 2 * SPLIT_COST_NS * (double)finding->calls)
         return LG_VERDICT_SHORT;
     if (sum->late_ns > sum->transfer_ns)
@@ -242,6 +268,8 @@ void lg_estimate_savings(struct lg_analysis *analysis)
 {
     struct sums *sums = lg_new(struct sums, analysis->count);
 
+    for (uint32_t i = 0; i < analysis->profile->job.ranks; i++)
+        find_heirs(analysis, i);
     /* The totals hold only what the report advises, so a second pass leaves the rest out. */
     estimate(analysis, sums);
     for (const struct lg_finding *finding = analysis->table; finding; finding = finding->hh.next)

@@ -104,6 +104,25 @@ static void say_balance(FILE *out, const struct lg_analysis *analysis)
         fputs("the ranks compute about equally long, but wait for each other in turn.\n", out);
 }
 
+static void say_short_calls(FILE *out, const struct lg_analysis *analysis)
+{
+    double ns = 0;
+
+    for (size_t i = 0; i < analysis->count; i++) {
+        const struct lg_finding *finding = analysis->ranking[i];
+
+        if (finding->verdict == LG_VERDICT_SHORT || finding->verdict == LG_VERDICT_POLLING ||
+            (finding->verdict == LG_VERDICT_NO_BUFFER &&
+             lg_call_class(finding->kind) == LG_CLASS_OTHER))
+            ns += finding->sum.blocked_ns / analysis->profile->job.ranks;
+    }
+    if (ns > MINOR_SHARE * analysis->wall_ns)
+        fprintf(out,
+                "Short, polling and one-sided calls take %s. lugger run changes their cost too, "
+                "which only a trial tells.\n",
+                say_part(analysis, ns).text);
+}
+
 char *lg_say_summary(const struct lg_analysis *analysis)
 {
     const struct lg_profile_job *job = &analysis->profile->job;
@@ -122,7 +141,7 @@ char *lg_say_summary(const struct lg_analysis *analysis)
     fputs(".\n", out);
     say_balance(out, analysis);
     if (analysis->run_saving_ns >= MATTERS_SHARE / 2 * analysis->wall_ns)
-        fprintf(out, "lugger run alone would save about %s.\n",
+        fprintf(out, "lugger run alone would save about %s by overlap.\n",
                 say_part(analysis, analysis->run_saving_ns).text);
     else
         fputs("lugger run alone would save next to nothing by overlap.\n", out);
@@ -133,18 +152,24 @@ char *lg_say_summary(const struct lg_analysis *analysis)
         fputs("Whether moving a call would gain anything could not be measured.\n", out);
     else
         fputs("There is nothing to gain by moving a call.\n", out);
+    say_short_calls(out, analysis);
     return finish(&writing);
 }
 
 /* A use in another function than the call's may be one of many, so its caller tells which. */
-static void say_place(FILE *out, const struct lg_finding *finding, const struct lg_slack *slack)
+static bool is_elsewhere(const struct lg_finding *finding, const struct lg_slack *slack)
 {
     const char *function = slack->source->function, *own = finding->source->function;
 
+    return function && (!own || strcmp(function, own) != 0);
+}
+
+static void say_place(FILE *out, const struct lg_finding *finding, const struct lg_slack *slack)
+{
     fputs(slack->source->label, out);
-    if (!function || (own && strcmp(function, own) == 0))
+    if (!is_elsewhere(finding, slack))
         return;
-    fprintf(out, " in %s", function);
+    fprintf(out, " in %s", slack->source->function);
     if (slack->caller)
         fprintf(out, " (called from %s)", slack->caller);
 }
@@ -226,12 +251,16 @@ static void say_nonblocking_form(FILE *out, const struct lg_finding *finding)
         fprintf(out, "MPI_I%c%s", name[0] - 'A' + 'a', name + 1);
 }
 
-static void say_limit(FILE *out, const struct lg_slack *slack, const char *preposition)
+static void say_limit(FILE *out, const struct lg_finding *finding, enum lg_side side)
 {
-    if (slack->source)
-        fprintf(out, "%s %s", preposition, slack->source->label);
+    const struct lg_slack *slack = lg_finding_slack(finding, side);
+
+    fputs(side == LG_BEFORE ? "after " : "before ", out);
+    if (!slack->source)
+        fputs("that", out);
     else
-        fprintf(out, "%s that", preposition);
+        fputs(slack->caller && is_elsewhere(finding, slack) ? slack->caller : slack->source->label,
+              out);
 }
 
 static void say_move(FILE *out, const struct lg_analysis *analysis,
@@ -248,7 +277,7 @@ static void say_move(FILE *out, const struct lg_analysis *analysis,
     if (finding->kind != LG_CALL_WAIT) {
         fputs("Start it ", out);
         if (sooner)
-            say_limit(out, lg_finding_slack(finding, LG_BEFORE), "after");
+            say_limit(out, finding, LG_BEFORE);
         fputs(sooner ? " with " : "here with ", out);
         say_nonblocking_form(out, finding);
         fputs(later ? " and wait " : " and wait here", out);
@@ -256,13 +285,13 @@ static void say_move(FILE *out, const struct lg_analysis *analysis,
         fprintf(out, "Move the %s at %s up to ",
                 finding->start ? finding->start->function : "start",
                 (finding->start ? finding->start : finding)->source->label);
-        say_limit(out, lg_finding_slack(finding, LG_BEFORE), "after");
+        say_limit(out, finding, LG_BEFORE);
         fputs(later ? " and the wait down to " : "", out);
     } else {
         fputs("Move the wait down to ", out);
     }
     if (later)
-        say_limit(out, lg_finding_slack(finding, LG_AFTER), "before");
+        say_limit(out, finding, LG_AFTER);
     fprintf(out, " to save about %s", say_part(analysis, finding->saving_ns).text);
     if (finding->run_saving_ns > MINOR_SHARE * finding->saving_ns)
         fprintf(out, "; lugger run alone saves %s of that",
@@ -327,7 +356,13 @@ static void say_verdict(FILE *out, const struct lg_analysis *analysis,
         return;
     case LG_VERDICT_NO_GAIN:
         say_buffers(out, finding, LG_AFTER, true);
-        fputs("Nothing to gain: moving the call would hardly shorten the run.\n", out);
+        if (finding->heir)
+            fprintf(
+                out,
+                "Nothing to gain: the time would only move to %s %s, whose data has no slack.\n",
+                finding->heir->source->label, finding->heir->function);
+        else
+            fputs("Nothing to gain: moving the call would hardly shorten the run.\n", out);
         return;
     case LG_VERDICT_UNREAD:
         fputs("No advice: the watched bytes of the received data were never used.\n", out);
@@ -342,7 +377,8 @@ static void say_verdict(FILE *out, const struct lg_analysis *analysis,
                 calls.text, each.text);
         return;
     default:
-        fputs("It has no buffer whose slack could be used.\n", out);
+        fprintf(out, "Its %s calls of %s each have no buffer whose slack could be used.\n",
+                calls.text, each.text);
     }
 }
 
