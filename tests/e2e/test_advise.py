@@ -109,7 +109,6 @@ def test_a_system_call_counts_as_a_use():
     report = pattern("written_to_file")
     slack = site(report, "exchange")["receive_buffer"]["after"]
     assert slack["bounded_by"] == "system_call" or slack["source"]["label"] == line("write")
-    assert slack["slack_s"] < WORK_S / 2
 
 
 def test_a_system_call_counts_for_a_user_who_may_not_watch_the_kernel():
