@@ -19,8 +19,8 @@ endif
 
 subdir('unit')
 subdir('sim')
-subdir('api')
 subdir('collectives')
+subdir('api')
 subdir('advise')
 subdir('commands')
 subdir('mpi')

@@ -74,8 +74,9 @@ bool lg_call_is_valid(const struct lg_call *call, const struct lg_spread *spread
 #define LG_CALL_TEXT_BYTES 96
 const char *lg_call_describe(const struct lg_call *call, char text[LG_CALL_TEXT_BYTES]);
 
-#define LG_CALLS_MUST_MATCH \
-    "all ranks of a communicator must make the same collective calls, with matching counts"
+#define LG_CALLS_MUST_MATCH                                                                      \
+    "all ranks of a communicator must make the same collective calls, with matching counts, or " \
+    "else run with --native collectives"
 #define LG_COLLECTIVE_DAMAGED                                                                  \
     "the shared memory of a collective has been overwritten; look for a stray pointer in the " \
     "program"

@@ -7,6 +7,10 @@
  * therefore acknowledged, and one in this many small ones. */
 #define ACKNOWLEDGE_EVERY (LG_TEAM_SLOTS / 2)
 
+/* A few nodes with little data meet at a hub, which takes two rounds and the fewest messages. */
+#define HUB_MOST_NODES 8
+#define HUB_MOST_BYTES (16 * LG_KIB) /* That the hub sends in all. */
+
 #define NODE_BITS 32
 
 static void add(struct lg_schedule *schedule, enum lg_action action, uint32_t round, uint32_t peer,
@@ -119,6 +123,33 @@ static void double_up(struct lg_schedule *schedule, const struct lg_plan *plan)
         add(schedule, LG_STEP_SEND, 0, node + core, all);
 }
 
+static bool suits_a_hub(const struct lg_plan *plan)
+{
+    const uint32_t nodes = plan->spread.nodes;
+
+    return nodes > 2 && nodes <= HUB_MOST_NODES &&
+           plan->shape.call.kind != LG_CALL_REDUCE_SCATTER &&
+           lg_max(plan->shape.bytes, plan->shape.call.bytes) * (nodes - 1) <= HUB_MOST_BYTES;
+}
+
+/* Allreduce or allgather through the first node. */
+static void meet_at_hub(struct lg_schedule *schedule, const struct lg_plan *plan)
+{
+    const struct lg_cut all = {0, plan->shape.bytes};
+    const bool reduces = lg_call_reduces(&plan->shape.call);
+
+    if (plan->node) {
+        add(schedule, LG_STEP_SEND, 0, 0, reduces ? all : blocks(plan, 0, 1));
+        add(schedule, LG_STEP_STORE, 0, 0, all);
+        return;
+    }
+    for (uint32_t node = 1; node < plan->spread.nodes; node++)
+        add(schedule, reduces ? LG_STEP_APPEND : LG_STEP_STORE, 0, node,
+            reduces ? all : blocks(plan, node, 1));
+    for (uint32_t node = 1; node < plan->spread.nodes; node++)
+        add(schedule, LG_STEP_SEND, 0, node, all);
+}
+
 /* Alltoall with one message for each pair of nodes. copy.c lays out the blocks. */
 static void exchange(struct lg_schedule *schedule, const struct lg_plan *plan)
 {
@@ -228,6 +259,8 @@ static void among_all(struct lg_schedule *schedule, const struct lg_plan *plan)
 
     if (call->kind == LG_CALL_ALLTOALL && !lg_alltoall_is_gathered(call->bytes, &plan->spread)) {
         exchange(schedule, plan);
+    } else if (suits_a_hub(plan)) {
+        meet_at_hub(schedule, plan);
     } else if (call->kind == LG_CALL_ALLREDUCE &&
                (call->bytes <= SMALL_BYTES || plan->spread.nodes == 2)) {
         double_up(schedule, plan);

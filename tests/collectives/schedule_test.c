@@ -42,6 +42,12 @@ static uint32_t log2_up(uint32_t n)
     return 32 - (uint32_t)__builtin_clz(n - 1);
 }
 
+/* For little data. */
+static bool has_hub(uint32_t nodes)
+{
+    return nodes > 2 && nodes <= 8;
+}
+
 /* 4,096 nodes have 128 ranks each, and fewer have one to three. */
 static struct world *new_world(uint32_t nodes, struct lg_call call)
 {
@@ -213,7 +219,7 @@ static void a_barrier_takes_logarithmic_rounds(void **state)
 
         fill_operands(world);
         play(world);
-        assert_int_equal(world->rounds, log2_up(nodes));
+        assert_int_equal(world->rounds, has_hub(nodes) ? 2 : log2_up(nodes));
         free_world(world);
     }
 }
@@ -229,9 +235,9 @@ static void a_small_allreduce_takes_logarithmic_rounds(void **state)
         play(world);
         for (uint32_t node = 0; node < nodes; node++)
             check_sums(world, node, 0, 8);
-        assert_in_range(world->rounds, log2_up(nodes),
-                        log2_up(nodes) + (nodes & (nodes - 1) ? 1 : 0));
-        assert_int_equal(world->most_bytes, 8 * log2_up(nodes));
+        assert_in_range(world->rounds, has_hub(nodes) ? 2 : log2_up(nodes),
+                        has_hub(nodes) ? 2 : log2_up(nodes) + !!(nodes & (nodes - 1)));
+        assert_int_equal(world->most_bytes, 8 * (has_hub(nodes) ? nodes - 1 : log2_up(nodes)));
         free_world(world);
     }
 }
@@ -312,9 +318,10 @@ static void an_allgather_brings_each_block_once(void **state)
         for (uint32_t node = 0; node < nodes; node++) {
             assert_int_equal(memcmp(world->nodes[node].data, all, edges[nodes]), 0);
             assert_int_equal(world->nodes[node].received_bytes,
-                             edges[nodes] - (edges[node + 1] - edges[node]));
+                             edges[nodes] -
+                                 (has_hub(nodes) && node ? 0 : edges[node + 1] - edges[node]));
         }
-        assert_int_equal(world->rounds, log2_up(nodes));
+        assert_int_equal(world->rounds, has_hub(nodes) ? 2 : log2_up(nodes));
         free(all);
         free(edges);
         free_world(world);
