@@ -1,6 +1,5 @@
 #include "daemon/window/order.h"
 
-#include <stdlib.h>
 #include <string.h>
 
 #define LAYOUT_ROOM \
@@ -48,23 +47,32 @@ int lg_order_read(struct lg_engine *engine, const struct lg_parcel *parcel, stru
     return 0;
 }
 
-static int build_layout(const struct lg_order *order, struct lg_layout *out)
+/* One group of plain blocks. A builder would look for runs, and take ten times as long. */
+static int build_layout(const struct lg_order *order, struct lg_layout *layout)
 {
     const struct lg_order_block *blocks = (const void *)order->body;
-    struct lg_layout_builder builder = {0};
-    struct lg_layout *built;
-    int rc;
+    const uint32_t count = order->fields.layout_bytes / sizeof(*blocks);
+    int64_t low = INT64_MAX, high = INT64_MIN;
+    uint64_t size = 0;
 
-    for (size_t i = 0; i < order->fields.layout_bytes / sizeof(*blocks); i++)
-        lg_layout_add_block(&builder, blocks[i].offset, blocks[i].bytes);
-    if ((rc = lg_layout_finish(&builder, 0, &built)))
-        return rc;
-    if (built->bytes <= LAYOUT_ROOM && built->size)
-        memcpy(out, built, built->bytes);
-    else
-        rc = -EPROTO;
-    free(built);
-    return rc;
+    for (uint32_t i = 0; i < count; i++) {
+        const struct lg_order_block block = blocks[i];
+        const int64_t end = (int64_t)block.offset + block.bytes;
+
+        if (!block.bytes)
+            return -EPROTO;
+        layout->parts[i] = (struct lg_layout_part){block.offset, 0, 1, block.bytes, size, 0, 0};
+        size += block.bytes;
+        low = block.offset < low ? block.offset : low;
+        high = end > high ? end : high;
+    }
+    *layout = (struct lg_layout){.bytes = sizeof(*layout) + count * sizeof(layout->parts[0]),
+                                 .size = size,
+                                 .blocks = count,
+                                 .low = low,
+                                 .high = high,
+                                 .root = {.count = 1, .size = size, .members = count}};
+    return count ? 0 : -EPROTO;
 }
 
 static int take_layout(struct lg_order_server *server, const struct lg_order *order,
