@@ -19,6 +19,7 @@ client_sources = files(
   'window/chore.c',
   'window/epoch.c',
   'window/far.c',
+  'window/lock_order.c',
   'window/near.c',
   'window/target.c',
   'window/window.c',

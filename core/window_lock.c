@@ -2,6 +2,9 @@
 
 #include "core/futex.h"
 
+#define GATE_WRITER 1
+#define GATE_GUEST 2
+
 #define SPINS 200
 #define SLEEP_NS (20 * LG_NS_PER_MS)
 
@@ -13,10 +16,64 @@ void lg_waiter_wake(struct lg_node *node, uint32_t waiter)
         lg_node_wake(&node->segment->ranks[waiter - 1]);
 }
 
-void lg_window_lock_release(struct lg_window_lock *lock, bool exclusive, struct lg_node *node)
+static uint64_t step_of(enum lg_lock_kind kind)
 {
-    /* L2, pairs with L1: the next holder sees what this one wrote. */
-    atomic_fetch_add(&lock->released, lg_window_lock_step(exclusive));
+    return kind == LG_LOCK_WRITER ? 1 : UINT64_C(1) << 32;
+}
+
+struct lg_ticket lg_window_lock_request(struct lg_window_lock *lock, enum lg_lock_kind kind)
+{
+    const uint64_t ahead =
+        kind == LG_LOCK_GUEST
+            ? lg_load(&lock->requested)
+            : atomic_fetch_add_explicit(&lock->requested, step_of(kind), memory_order_relaxed);
+
+    return (struct lg_ticket){.ahead = ahead, .kind = kind, .until_ns = LG_NEVER};
+}
+
+bool lg_window_lock_is_worth_trying(struct lg_window_lock *lock, const struct lg_ticket *ticket)
+{
+    /* L1, pairs with L2: for these, and for the changes of the gate in a try. */
+    const uint64_t released = atomic_load(&lock->released);
+
+    if (ticket->kind == LG_LOCK_WRITER)
+        return released == ticket->ahead && !atomic_load(&lock->gate);
+    if (ticket->at_gate)
+        return !(atomic_load(&lock->gate) & GATE_WRITER);
+    return (int32_t)((uint32_t)released - (uint32_t)ticket->ahead) >= 0;
+}
+
+static bool stop_giving_way(struct lg_window_lock *lock, struct lg_ticket *ticket, uint64_t now_ns)
+{
+    if (!lg_window_lock_is_worth_trying(lock, ticket) && now_ns < ticket->until_ns) {
+        if (now_ns && ticket->until_ns == LG_NEVER)
+            ticket->until_ns = now_ns + LG_GUEST_PATIENCE_NS;
+        return false;
+    }
+    atomic_fetch_add(&lock->gate, GATE_GUEST);
+    ticket->until_ns = LG_NEVER;
+    return ticket->at_gate = true;
+}
+
+bool lg_window_lock_try(struct lg_window_lock *lock, struct lg_ticket *ticket, uint64_t now_ns)
+{
+    uint32_t empty = 0;
+
+    if (ticket->kind == LG_LOCK_GUEST && !ticket->at_gate && !stop_giving_way(lock, ticket, now_ns))
+        return false;
+    return lg_window_lock_is_worth_trying(lock, ticket) &&
+           (ticket->kind != LG_LOCK_WRITER ||
+            atomic_compare_exchange_strong(&lock->gate, &empty, GATE_WRITER));
+}
+
+void lg_window_lock_release(struct lg_window_lock *lock, enum lg_lock_kind kind,
+                            struct lg_node *node)
+{
+    /* L2, both, pairs with L1: the next holder sees what this one wrote. */
+    if (kind != LG_LOCK_READER)
+        atomic_fetch_sub(&lock->gate, kind == LG_LOCK_WRITER ? GATE_WRITER : GATE_GUEST);
+    if (kind != LG_LOCK_GUEST)
+        atomic_fetch_add(&lock->released, step_of(kind));
     for (uint32_t word = 0; word < lg_window_lock_words(node->shape.local_count); word++)
         /* L4, pairs with L3 */
         for (uint64_t bits = atomic_load(&lock->waiters[word]); bits; bits &= bits - 1)

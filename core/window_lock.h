@@ -5,20 +5,33 @@
 #include "core/node.h"
 
 /* The program's lock: a queue of tickets, so that shared and exclusive lockers from all nodes are
- * served in the order of their arrival. A count holds exclusive lockers in its low half and shared
- * ones in its high half. */
+ * served in the order of their arrival.
+ *
+ * A strict queue would deadlock readers that hold one lock and ask for another, each behind a
+ * writer that waits for the other reader. Such a reader is a guest. It has no ticket: it gives way
+ * to the writers that came first, but only for a while, and then waits just for one that is inside.
+ */
 struct lg_window_lock {
-    _Atomic uint64_t requested, released;
+    _Atomic uint64_t requested, released; /* Writers in the low half, readers in the high one. */
+    _Atomic uint32_t gate;                /* Twice the guests, plus 1 for a writer inside. */
     _Atomic uint64_t waiters[]; /* Bit 0 is the engine, and bit i + 1 the node's rank i. */
 };
 
 #define LG_WAITER_ENGINE 0
+#define LG_GUEST_PATIENCE_NS (50 * LG_NS_PER_MS)
 
-void lg_waiter_wake(struct lg_node *node, uint32_t waiter);
+enum lg_lock_kind {
+    LG_LOCK_READER,
+    LG_LOCK_WRITER,
+    LG_LOCK_GUEST,
+    LG_LOCK_KINDS
+};
 
 struct lg_ticket {
     uint64_t ahead; /* `requested`, just before this request. */
-    bool exclusive;
+    enum lg_lock_kind kind;
+    bool at_gate;      /* A guest that has stopped giving way. */
+    uint64_t until_ns; /* When to try again unasked, or LG_NEVER. */
 };
 
 static inline uint32_t lg_window_lock_words(uint32_t node_ranks)
@@ -26,31 +39,22 @@ static inline uint32_t lg_window_lock_words(uint32_t node_ranks)
     return node_ranks / 64 + 1;
 }
 
-static inline uint64_t lg_window_lock_step(bool exclusive)
-{
-    return exclusive ? 1 : UINT64_C(1) << 32;
-}
+void lg_waiter_wake(struct lg_node *node, uint32_t waiter);
 
-static inline struct lg_ticket lg_window_lock_request(struct lg_window_lock *lock, bool exclusive)
-{
-    return (struct lg_ticket){atomic_fetch_add_explicit(&lock->requested,
-                                                        lg_window_lock_step(exclusive),
-                                                        memory_order_relaxed),
-                              exclusive};
-}
+struct lg_ticket lg_window_lock_request(struct lg_window_lock *lock, enum lg_lock_kind kind);
 
-static inline bool lg_window_lock_granted(struct lg_window_lock *lock, struct lg_ticket ticket)
-{
-    uint64_t released = atomic_load(&lock->released); /* L1, pairs with L2 */
+/* Returns true, and must not be called again, once the caller holds the lock. A first try may give
+ * 0 for the time. */
+bool lg_window_lock_try(struct lg_window_lock *lock, struct lg_ticket *ticket, uint64_t now_ns);
 
-    return ticket.exclusive ? released == ticket.ahead
-                            : (uint32_t)released == (uint32_t)ticket.ahead;
-}
+/* Whether a try would get further. It changes nothing. */
+bool lg_window_lock_is_worth_trying(struct lg_window_lock *lock, const struct lg_ticket *ticket);
 
 /* Wakes those who wait for the lock. */
-void lg_window_lock_release(struct lg_window_lock *lock, bool exclusive, struct lg_node *node);
+void lg_window_lock_release(struct lg_window_lock *lock, enum lg_lock_kind kind,
+                            struct lg_node *node);
 
-/* A waiter enrols, and then looks at its ticket again. */
+/* A waiter enrols, and then tries again. */
 static inline void lg_window_lock_enrol(struct lg_window_lock *lock, uint32_t waiter)
 {
     /* L3, pairs with L4: L1 sees the release, or the releaser sees this bit. */

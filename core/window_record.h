@@ -19,8 +19,7 @@ enum lg_window_step {
     LG_STEP_LOCK = 1,
     LG_STEP_DESCRIBE = 2, /* In place of an action: fetches a struct lg_window_shape. */
     LG_STEP_UNLOCK = 4,
-    LG_STEP_COMPLETE = 8,  /* Ends an access epoch that the target has posted. */
-    LG_STEP_EXCLUSIVE = 16 /* The kind of the lock. */
+    LG_STEP_COMPLETE = 8 /* Ends an access epoch that the target has posted. */
 };
 
 struct lg_window_shape {
@@ -46,7 +45,8 @@ struct lg_window_order {
     uint32_t receipts, answer; /* The reply returns these. No answer: only a fault gets one. */
     struct lg_window_action action;
     uint8_t steps;
-    uint32_t lists_blocks;
+    uint16_t lock; /* enum lg_lock_kind */
+    uint16_t lists_blocks;
 };
 
 /* What was fetched follows. */

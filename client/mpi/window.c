@@ -327,7 +327,8 @@ void lg_mpi_window_correct_attribute(const MPI_Fint *handle, const MPI_Fint *key
 /* From MPI 4.1 on, any window may be asked, and may answer that another rank's part is not shared.
  */
 #define DEFINE_SHARED_QUERY(name, Unit)                                                            \
-    int lg_MPI_##name(MPI_Win handle, int rank, MPI_Aint *bytes, Unit *unit, void *base)           \
+    int lg_MPI_##name(MPI_Win handle, int rank, MPI_Aint *bytes, __typeof__(Unit) *unit,           \
+                      void *base)                                                                  \
     {                                                                                              \
         const struct lg_mpi_window *window = lg_mpi_window_find(handle);                           \
                                                                                                    \

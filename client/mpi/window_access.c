@@ -111,7 +111,7 @@ INLINE int check_room(uint64_t bytes, uint64_t room, const char *where)
 INLINE int describe(const struct call *call, struct lg_access *access)
 {
     struct lg_window_action *action = &access->action;
-    struct lg_mpi_data origin = {0}, result = {0}, target;
+    struct lg_mpi_data origin = {0}, result = {0}, target = {0};
     const bool reduces = call->verb == LG_WINDOW_ACCUMULATE || call->verb == LG_WINDOW_FETCH;
     int rc = describe_target(call, &target);
 

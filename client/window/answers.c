@@ -74,7 +74,7 @@ void lg_answers_collect(struct lugger_window *window, struct lg_target *target)
 
     for (struct lg_window_answer *answer; (answer = target->first) && answer->number < count;) {
         target->first = answer->next ? lg_at(window->heap, answer->next) : NULL;
-        if (answer->staged && !answer->failed)
+        if (answer->staged && !answer->failed && !lg_node_failed(window->node))
             lg_memory_write(&window->comm.job->rank.memory, &answer->result, answer->skip,
                             answer->data, answer->bytes);
         if (answer->bytes)

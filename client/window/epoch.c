@@ -47,12 +47,14 @@ bool lg_epoch_is_open(struct lugger_window *window)
 static void hold(struct lugger_window *window, struct lg_target *target, unsigned flags)
 {
     LIST_INSERT_HEAD(&window->held, target, held_link);
-    target->exclusive = flags & LUGGER_LOCK_EXCLUSIVE;
     if (flags & LUGGER_LOCK_UNCHECKED) {
         lg_target_set_hold(target, LG_HOLD_OPEN);
-    } else if (target->part) {
-        target->ticket = lg_window_lock_request(&target->part->lock, target->exclusive);
-        lg_target_set_hold(target, lg_window_lock_granted(&target->part->lock, target->ticket)
+        return;
+    }
+    target->lock = lg_locks_add(flags & LUGGER_LOCK_EXCLUSIVE);
+    if (target->part) {
+        target->ticket = lg_window_lock_request(&target->part->lock, target->lock);
+        lg_target_set_hold(target, lg_window_lock_try(&target->part->lock, &target->ticket, 0)
                                        ? LG_HOLD_LOCKED
                                        : LG_HOLD_QUEUED);
     } else {
@@ -67,8 +69,10 @@ static int let_go(struct lugger_window *window, struct lg_target *target)
     enum lg_hold held = lg_load(&target->hold);
     int rc = 0;
 
+    if (held != LG_HOLD_OPEN)
+        lg_locks_remove(target);
     if (held != LG_HOLD_OPEN && target->part)
-        lg_window_lock_release(&target->part->lock, target->exclusive, window->node);
+        lg_window_lock_release(&target->part->lock, target->lock, window->node);
     else if (held != LG_HOLD_OPEN)
         rc = lg_far_step(window, target, LG_STEP_UNLOCK,
                          target->unconfirmed || held == LG_HOLD_UNSENT);
@@ -116,17 +120,21 @@ int lg_window_lock(struct lugger_window *window, int32_t rank, unsigned flags)
 {
     const bool all = rank == LUGGER_ALL_RANKS;
     struct lg_target *target;
+    int rc =
+        flags & LUGGER_LOCK_UNCHECKED ? 0 : lg_locks_keep_promises(flags & LUGGER_LOCK_EXCLUSIVE);
 
+    if (rc)
+        return rc;
     /* A lock on all takes this rank's own at once, since it covers loads and stores too. */
     pthread_mutex_lock(&window->mutex);
-
-    int rc = lg_target_touch(window, all ? window->comm.rank : rank, &target);
-
+    rc = lg_target_touch(window, all ? window->comm.rank : rank, &target);
     if (!rc && !(rc = check_lock(window, target, all))) {
         lg_store(&window->epoch, !all                            ? LG_EPOCH_LOCKS
                                  : flags & LUGGER_LOCK_UNCHECKED ? LG_EPOCH_UNCHECKED_ALL
                                                                  : LG_EPOCH_LOCK_ALL);
         hold(window, target, flags);
+        if (lg_load(&target->hold) == LG_HOLD_UNSENT)
+            lg_locks_promise(window, target);
     }
     pthread_mutex_unlock(&window->mutex);
     return rc ?: await_lock(window, target);

@@ -49,7 +49,7 @@ static int send_piece(struct lugger_window *window, struct lg_target *target,
     const uint32_t input_bytes = lg_window_input_bytes(piece->action, piece->bytes);
     const uint32_t bytes = sizeof(struct lg_window_order) + layout_bytes + input_bytes;
     struct lg_window_answer *answer = piece->answer;
-    unsigned steps = piece->steps | (target->exclusive ? LG_STEP_EXCLUSIVE : 0);
+    unsigned steps = piece->steps;
     struct lg_draft draft;
     struct lg_window_order *order = lg_session_begin(window->comm.job, target->receipts->target,
                                                      LG_RECORD_WINDOW, bytes, &draft);
@@ -71,6 +71,7 @@ static int send_piece(struct lugger_window *window, struct lg_target *target,
     order->answer = answer ? lg_ref_of(window->heap, answer) : 0;
     order->action = piece->action;
     order->steps = steps;
+    order->lock = target->lock;
     order->lists_blocks = piece->lists_blocks;
     if (layout_bytes)
         memcpy(order + 1, piece->layout, layout_bytes);

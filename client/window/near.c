@@ -101,26 +101,44 @@ int lg_near_access(struct lugger_window *window, struct lg_target *target,
     return rc < 0 ? rc : 0;
 }
 
-static bool is_granted(void *arg)
-{
-    struct lg_target *target = arg;
+struct lock_wait {
+    struct lg_target *target;
+    struct lg_ticket ticket; /* A copy, since several threads may wait for one ticket. */
+};
 
-    return lg_window_lock_granted(&target->part->lock, target->ticket);
+static bool may_go_on(void *arg)
+{
+    const struct lock_wait *wait = arg;
+
+    return lg_window_lock_is_worth_trying(&wait->target->part->lock, &wait->ticket) ||
+           lg_load(&wait->target->hold) != LG_HOLD_QUEUED;
 }
 
-/* Several threads may wait for one ticket. */
 int lg_near_await_lock(struct lugger_window *window, struct lg_target *target)
 {
-    const uint32_t waiter = lg_window_waiter(window);
+    struct lg_window_lock *lock = &target->part->lock;
+    int rc = 0;
 
-    lg_window_lock_enrol(&target->part->lock, waiter);
+    pthread_mutex_lock(&window->mutex);
+    while (lg_load(&target->hold) == LG_HOLD_QUEUED && (!rc || rc == -ETIMEDOUT)) {
+        const uint64_t now_ns = lg_now_ns();
 
-    int rc = lg_wait(window->comm.job, is_granted, target);
+        lg_window_lock_enrol(lock, lg_window_waiter(window));
+        if (lg_window_lock_try(lock, &target->ticket, now_ns)) {
+            lg_window_lock_withdraw(lock, lg_window_waiter(window));
+            lg_target_set_hold(target, LG_HOLD_LOCKED);
+            lg_rank_wake(&window->comm.job->rank);
+            break;
+        }
 
-    lg_window_lock_withdraw(&target->part->lock, waiter);
-    if (!rc)
-        lg_target_set_hold(target, LG_HOLD_LOCKED);
-    return rc;
+        struct lock_wait wait = {target, target->ticket};
+
+        pthread_mutex_unlock(&window->mutex);
+        rc = lg_wait_for(window->comm.job, may_go_on, &wait, wait.ticket.until_ns - now_ns);
+        pthread_mutex_lock(&window->mutex);
+    }
+    pthread_mutex_unlock(&window->mutex);
+    return rc == -ETIMEDOUT ? 0 : rc;
 }
 
 void lg_near_complete(struct lugger_window *window, struct lg_target *target)

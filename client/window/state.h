@@ -36,7 +36,7 @@ enum lg_hold {
 struct lg_target {
     int32_t rank;
     _Atomic int hold; /* enum lg_hold */
-    bool exclusive;
+    enum lg_lock_kind lock;
     LIST_ENTRY(lg_target) held_link;
 
     /* A far target's size may not be known yet. The rank has then checked no more than `least`. */
@@ -60,6 +60,11 @@ struct lg_target {
     bool trailing;                         /* or any order did. */
     bool busy;                             /* A flush has something to do. */
     LIST_ENTRY(lg_target) busy_link;
+
+    /* For a far lock that may not be granted yet. See lock_order.c. */
+    struct lugger_window *_Atomic promised_in;
+    pthread_t promised_to;
+    LIST_ENTRY(lg_target) promise_link;
 };
 
 /* An open hash table. It only grows, and is read without the mutex. */
@@ -215,6 +220,18 @@ enum lg_depth {
 
 /* Waits for one far target, or for all if it is NULL. Reports the faults that they sent. */
 int lg_answers_settle(struct lugger_window *window, struct lg_target *target, enum lg_depth depth);
+
+/* lock_order.c */
+
+/* Counts a lock that the process is about to take, and chooses its kind. */
+enum lg_lock_kind lg_locks_add(bool exclusive);
+void lg_locks_remove(struct lg_target *target);
+
+/* Notes that this thread's lock call has returned before the lock was granted. */
+void lg_locks_promise(struct lugger_window *window, struct lg_target *target);
+
+/* Waits for those of this thread's promised locks that must come before a new one. */
+int lg_locks_keep_promises(bool exclusive);
 
 /* epoch.c */
 

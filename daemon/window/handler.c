@@ -34,10 +34,11 @@ struct stall {
 
 TAILQ_HEAD(stalls, stall);
 
-/* The stalls that wait for one part's lock, in the order of their tickets. */
+/* The stalls that wait for one part's lock. */
 struct line {
     struct lg_window_part *part;
-    struct stalls stalls;
+    struct stalls stalls; /* In the order of their tickets. */
+    struct stalls guests;
     UT_hash_handle hh;
 };
 
@@ -60,8 +61,8 @@ static int attempt(struct handler *handler, const struct lg_order *order, struct
 
     if (order->fields.steps & LG_STEP_LOCK && !standing->has_ticket) {
         standing->has_ticket = true;
-        standing->ticket = lg_window_lock_request(lock, order->fields.steps & LG_STEP_EXCLUSIVE);
-        if (!lg_window_lock_granted(lock, standing->ticket))
+        standing->ticket = lg_window_lock_request(lock, order->fields.lock);
+        if (!lg_window_lock_try(lock, &standing->ticket, 0))
             return QUEUED;
     }
     return lg_order_serve(&handler->server, order, &standing->offer, err);
@@ -83,6 +84,7 @@ static int file(struct handler *handler, struct stall *stall, struct lg_window_p
             return no_memory(err);
         line->part = part;
         TAILQ_INIT(&line->stalls);
+        TAILQ_INIT(&line->guests);
         HASH_ADD_PTR(handler->lines, part, line);
         if (!line->hh.tbl) {
             free(line);
@@ -90,7 +92,11 @@ static int file(struct handler *handler, struct stall *stall, struct lg_window_p
         }
         lg_window_lock_enrol(&part->lock, LG_WAITER_ENGINE);
     }
-    TAILQ_INSERT_TAIL(&line->stalls, stall, link);
+
+    struct stalls *list =
+        stall->standing.ticket.kind == LG_LOCK_GUEST ? &line->guests : &line->stalls;
+
+    TAILQ_INSERT_TAIL(list, stall, link);
     return 0;
 }
 
@@ -169,18 +175,34 @@ static int resume(struct handler *handler, struct stall *stall, struct lg_error 
     return 1;
 }
 
-/* Makes ready the stalls at the head of a line that have been granted the lock. */
-static void admit(struct handler *handler, struct line *line)
+/* Makes the stall ready if it now has the lock. */
+static bool admit(struct handler *handler, struct lg_window_lock *lock, struct stalls *list,
+                  struct stall *stall)
+{
+    struct lg_engine *engine = handler->server.engine;
+
+    if (!lg_window_lock_try(lock, &stall->standing.ticket, engine->now_ns)) {
+        engine->due_ns = lg_min(engine->due_ns, stall->standing.ticket.until_ns);
+        return false;
+    }
+    TAILQ_REMOVE(list, stall, link);
+    TAILQ_INSERT_TAIL(&handler->ready, stall, link);
+    return true;
+}
+
+static void advance(struct handler *handler, struct line *line)
 {
     struct lg_window_lock *lock = &line->part->lock;
-    struct stall *stall;
+    struct stall *stall, *next;
 
-    while ((stall = TAILQ_FIRST(&line->stalls))) {
-        if (!lg_window_lock_granted(lock, stall->standing.ticket))
-            return;
-        TAILQ_REMOVE(&line->stalls, stall, link);
-        TAILQ_INSERT_TAIL(&handler->ready, stall, link);
+    for (stall = TAILQ_FIRST(&line->guests); stall; stall = next) {
+        next = TAILQ_NEXT(stall, link);
+        admit(handler, lock, &line->guests, stall);
     }
+    while ((stall = TAILQ_FIRST(&line->stalls)) && admit(handler, lock, &line->stalls, stall))
+        ;
+    if (stall || !TAILQ_EMPTY(&line->guests))
+        return;
     lg_window_lock_withdraw(lock, LG_WAITER_ENGINE);
     HASH_DEL(handler->lines, line);
     free(line);
@@ -194,7 +216,7 @@ static int step(void *state, struct lg_error *err)
 
     for (struct line *line = handler->lines, *next; line; line = next) {
         next = line->hh.next;
-        admit(handler, line);
+        advance(handler, line);
     }
     TAILQ_CONCAT(&due, &handler->ready, link);
     for (struct stall *stall = TAILQ_FIRST(&due), *next; stall; stall = next) {

@@ -17,7 +17,7 @@ static bool is_well_formed(const struct lg_window_order *fields)
 {
     const bool fetches = lg_window_fetches(fields->action) || fields->steps & LG_STEP_DESCRIBE;
 
-    return fields->bytes <= LG_PAYLOAD_MOST &&
+    return fields->bytes <= LG_PAYLOAD_MOST && fields->lock < LG_LOCK_KINDS &&
            fields->layout_bytes <= LG_ORDER_BLOCKS_MOST * sizeof(struct lg_order_block) &&
            lg_window_action_is_valid(fields->action, fields->bytes) &&
            fields->head.bytes == sizeof(*fields) + fields->layout_bytes +
@@ -278,7 +278,7 @@ int lg_order_serve(struct lg_order_server *server, const struct lg_order *order,
         return rc;
     }
     if (steps & LG_STEP_UNLOCK)
-        lg_window_lock_release(&order->part->lock, steps & LG_STEP_EXCLUSIVE, node);
+        lg_window_lock_release(&order->part->lock, order->fields.lock, node);
     if (steps & LG_STEP_COMPLETE) {
         lg_window_part_complete(order->part);
         lg_rank_wake(order->target);

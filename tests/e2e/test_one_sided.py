@@ -7,7 +7,7 @@ import pytest
 from harness import LUGGER, SOURCE, SYSTEM_MPIS, abi, built, mpirun, need_mpi
 from languages import compiled, run_with_stats
 
-CASES = 14
+CASES = 15
 
 
 def windows(ranks, *cases, mpi="ompi", flags=(), **options):

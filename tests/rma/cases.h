@@ -44,7 +44,8 @@ test_case traffic_matches_a_model;                                  /* traffic.c
 test_case every_operation_works_on_every_type, counters_are_atomic, /* atomics.c */
     accumulates_keep_their_order;
 test_case locks_exclude, locks_are_fair, an_absent_target_delays_nobody, /* epochs.c */
-    a_held_lock_delays_only_its_waiters, groups_order_their_epochs, a_lock_holder_dies;
+    a_held_lock_delays_only_its_waiters, nested_locks_do_not_deadlock, groups_order_their_epochs,
+    a_lock_holder_dies;
 test_case strays_change_nothing, misuse_raises_its_class,
     handles_describe_the_window, /* handles.c */
     a_datatype_spans_regions, many_windows_stay_apart, a_stray_is_fatal_by_default;

@@ -90,6 +90,55 @@ void locks_are_fair(enum flavor flavor)
     window_close(&window);
 }
 
+/* Ranks lock two windows in the same order, and use them in either. */
+static void lock_in_order(const struct window *first, const struct window *second)
+{
+    const int last = ranks - 1;
+
+    for (int turn = 0; turn < TURNS; turn++) {
+        MPI_Win_lock(MPI_LOCK_EXCLUSIVE, 0, 0, first->handle);
+        MPI_Win_lock(MPI_LOCK_EXCLUSIVE, last, 0, second->handle);
+
+        const long count = me % 2 ? get(second, last, 0) : get(first, 0, 0);
+
+        put(second, last, 0, count + 1);
+        put(first, 0, 0, count + 1);
+        MPI_Win_unlock(0, first->handle);
+        MPI_Win_unlock(last, second->handle);
+    }
+    window_settle(first);
+    CHECK(me || cell(first, 0) == ranks * TURNS);
+}
+
+/* Ranks 0 and 1 each hold their own lock for reading, a writer waits for each, and then they read
+ * each other. It takes four ranks to close the circle. */
+static void read_across_waiting_writers(const struct window *window)
+{
+    if (me < 2)
+        MPI_Win_lock_all(0, window->handle);
+    MPI_Barrier(MPI_COMM_WORLD);
+    if (me < 2) {
+        usleep(20000);
+        get(window, 1 - me, 0);
+        MPI_Win_unlock_all(window->handle);
+    } else {
+        MPI_Win_lock(MPI_LOCK_EXCLUSIVE, me % 2, 0, window->handle);
+        put(window, me % 2, 0, 1);
+        MPI_Win_unlock(me % 2, window->handle);
+    }
+}
+
+void nested_locks_do_not_deadlock(enum flavor flavor)
+{
+    struct window first = window_open(flavor, sizeof(long)),
+                  second = window_open(flavor, sizeof(long));
+
+    lock_in_order(&first, &second);
+    read_across_waiting_writers(&second);
+    window_close(&first);
+    window_close(&second);
+}
+
 /* Rank 0 makes no MPI call until the others have finished. */
 void an_absent_target_delays_nobody(enum flavor flavor)
 {

@@ -74,6 +74,7 @@ static const struct {
     CASE(accumulates_keep_their_order, true),
     CASE(locks_exclude, true),
     CASE(locks_are_fair, true),
+    CASE(nested_locks_do_not_deadlock, true),
     CASE(an_absent_target_delays_nobody, true),
     CASE(a_held_lock_delays_only_its_waiters, true),
     CASE(groups_order_their_epochs, true),

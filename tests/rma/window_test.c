@@ -191,6 +191,11 @@ static void attached_regions_match_a_map_of_bytes(void **state)
     }
 }
 
+static bool enters(struct lg_ticket *ticket)
+{
+    return lg_window_lock_try(&w.part->lock, ticket, 1);
+}
+
 static void tickets_keep_their_order_when_the_counts_wrap(void **state)
 {
     struct lg_window_lock *lock = &w.part->lock;
@@ -198,17 +203,23 @@ static void tickets_keep_their_order_when_the_counts_wrap(void **state)
     (void)state;
     lock->requested = lock->released = UINT64_MAX;
 
-    const struct lg_ticket first = lg_window_lock_request(lock, false);
-    const struct lg_ticket writer = lg_window_lock_request(lock, true);
-    const struct lg_ticket last = lg_window_lock_request(lock, false);
+    struct lg_ticket first = lg_window_lock_request(lock, LG_LOCK_READER);
+    struct lg_ticket writer = lg_window_lock_request(lock, LG_LOCK_WRITER);
+    struct lg_ticket last = lg_window_lock_request(lock, LG_LOCK_READER);
 
-    assert_true(lg_window_lock_granted(lock, first));
-    assert_false(lg_window_lock_granted(lock, writer) || lg_window_lock_granted(lock, last));
-    lg_window_lock_release(lock, false, &w.node);
-    assert_true(lg_window_lock_granted(lock, writer));
-    assert_false(lg_window_lock_granted(lock, last));
-    lg_window_lock_release(lock, true, &w.node);
-    assert_true(lg_window_lock_granted(lock, last));
+    assert_true(enters(&first));
+    assert_false(enters(&writer) || enters(&last));
+    lg_window_lock_release(lock, LG_LOCK_READER, &w.node);
+    assert_true(enters(&writer));
+    assert_false(enters(&last));
+    lg_window_lock_release(lock, LG_LOCK_WRITER, &w.node);
+    assert_true(enters(&last));
+}
+
+static struct record locked(struct record record, enum lg_lock_kind kind)
+{
+    record.order.lock = kind;
+    return record;
 }
 
 static void local_and_remote_lockers_are_served_in_order_of_arrival(void **state)
@@ -216,22 +227,22 @@ static void local_and_remote_lockers_are_served_in_order_of_arrival(void **state
     struct lg_window_lock *lock = &w.part->lock;
 
     (void)state;
-    lg_window_lock_request(lock, false);
-    send(fetch_add(1, LG_STEP_LOCK | LG_STEP_EXCLUSIVE, 1));
-    send(fetch_add(1, LG_STEP_UNLOCK | LG_STEP_EXCLUSIVE, 10));
+    lg_window_lock_request(lock, LG_LOCK_READER);
+    send(locked(fetch_add(1, LG_STEP_LOCK, 1), LG_LOCK_WRITER));
+    send(locked(fetch_add(1, LG_STEP_UNLOCK, 10), LG_LOCK_WRITER));
 
-    const struct lg_ticket local = lg_window_lock_request(lock, true);
+    struct lg_ticket local = lg_window_lock_request(lock, LG_LOCK_WRITER);
 
     send(fetch_add(2, LG_STEP_LOCK | LG_STEP_UNLOCK, 100));
     send(fetch_add(3, 0, 1000)); /* Needs no lock, so it waits for nobody. */
     assert_int_equal(w.replied, 1);
     assert_int_equal(lock->waiters[0], 1 << LG_WAITER_ENGINE);
 
-    lg_window_lock_release(lock, false, &w.node);
+    lg_window_lock_release(lock, LG_LOCK_READER, &w.node);
     run();
     assert_int_equal(w.replied, 3);
-    assert_true(lg_window_lock_granted(lock, local));
-    lg_window_lock_release(lock, true, &w.node);
+    assert_true(enters(&local));
+    lg_window_lock_release(lock, LG_LOCK_WRITER, &w.node);
     run();
     assert_reply(0, 3, 0);
     assert_reply(1, 1, 1000);
@@ -240,6 +251,42 @@ static void local_and_remote_lockers_are_served_in_order_of_arrival(void **state
     assert_int_equal(lock->requested, lock->released);
     assert_int_equal(lock->waiters[0], 0);
     assert_int_equal(w.node.segment->held_bytes, 0);
+}
+
+static void run_at(uint64_t now_ns)
+{
+    w.engine.now_ns = now_ns;
+    w.engine.due_ns = LG_NEVER;
+    run();
+}
+
+static void a_guest_passes_a_waiting_writer_in_time_but_never_one_inside(void **state)
+{
+    struct lg_window_lock *lock = &w.part->lock;
+
+    (void)state;
+    lg_window_lock_request(lock, LG_LOCK_READER);
+
+    struct lg_ticket writer = lg_window_lock_request(lock, LG_LOCK_WRITER);
+
+    send(locked(fetch_add(1, LG_STEP_LOCK, 1), LG_LOCK_GUEST));
+    run_at(5);
+    assert_int_equal(w.engine.due_ns, 5 + LG_GUEST_PATIENCE_NS);
+    run_at(4 + LG_GUEST_PATIENCE_NS);
+    assert_int_equal(w.replied, 0);
+    run_at(5 + LG_GUEST_PATIENCE_NS);
+    assert_int_equal(w.replied, 1);
+
+    lg_window_lock_release(lock, LG_LOCK_READER, &w.node);
+    assert_false(enters(&writer));
+    send(locked(fetch_add(1, LG_STEP_UNLOCK, 1), LG_LOCK_GUEST));
+    assert_true(enters(&writer));
+    send(locked(fetch_add(2, LG_STEP_LOCK, 1), LG_LOCK_GUEST));
+    run_at(10 * LG_GUEST_PATIENCE_NS);
+    assert_int_equal(w.replied, 2);
+    lg_window_lock_release(lock, LG_LOCK_WRITER, &w.node);
+    run();
+    assert_reply(2, 2, 2);
 }
 
 static void a_rank_hands_the_guard_to_an_engine_that_wants_it(void **state)
@@ -377,6 +424,7 @@ int main(void)
         TEST(attached_regions_match_a_map_of_bytes),
         TEST(tickets_keep_their_order_when_the_counts_wrap),
         TEST(local_and_remote_lockers_are_served_in_order_of_arrival),
+        TEST(a_guest_passes_a_waiting_writer_in_time_but_never_one_inside),
         TEST(a_rank_hands_the_guard_to_an_engine_that_wants_it),
         TEST(a_long_reply_waits_for_the_wire_and_keeps_its_place),
         TEST(the_guard_excludes_ranks_and_the_engine),
