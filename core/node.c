@@ -1,6 +1,7 @@
 #include "core/node.h"
 
 #include <fcntl.h>
+#include <sched.h>
 #include <stdlib.h>
 #include <string.h>
 #include <sys/mman.h>
@@ -150,4 +151,23 @@ struct lg_rank lg_node_rank(struct lg_node *node, uint32_t local)
 
     return (struct lg_rank){
         node, state, state->id, {node->heap, (uintptr_t)node->heap, LG_WAY_SELF, .fd = -1}};
+}
+
+void lg_node_note_cpus(struct lg_node *node)
+{
+    cpu_set_t cpus;
+    const bool is_known = sched_getaffinity(0, sizeof(cpus), &cpus) == 0;
+
+    for (unsigned cpu = 0; cpu < 64 * LG_COUNT(node->segment->rank_cpus); cpu++)
+        if (!is_known || CPU_ISSET(cpu, &cpus))
+            atomic_fetch_or(&node->segment->rank_cpus[cpu / 64], UINT64_C(1) << cpu % 64);
+}
+
+bool lg_node_is_crowded(const struct lg_node *node)
+{
+    uint32_t cpus = 0;
+
+    for (size_t i = 0; i < LG_COUNT(node->segment->rank_cpus); i++)
+        cpus += (uint32_t)__builtin_popcountll(lg_load(&node->segment->rank_cpus[i]));
+    return node->shape.local_count > cpus;
 }

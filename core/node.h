@@ -101,6 +101,7 @@ struct lg_segment {
     _Atomic uint32_t failing; /* Whoever sets it writes `failure`. */
     struct lg_error failure;
 
+    _Atomic uint64_t rank_cpus[16];    /* Bits: where any rank could run when it attached. */
     _Atomic lg_ref forming_teams[256]; /* See core/collective/roster.c. */
 
     struct lg_rank_state ranks[];
@@ -136,6 +137,11 @@ void lg_node_close(struct lg_node *node);
 
 /* A handle that reaches the rank's memory as this process's own. */
 struct lg_rank lg_node_rank(struct lg_node *node, uint32_t local);
+
+/* Each rank calls the first as it attaches. Once the job has started, the second tells all of them
+ * alike whether they outnumber their CPUs. */
+void lg_node_note_cpus(struct lg_node *node);
+bool lg_node_is_crowded(const struct lg_node *node);
 
 static inline bool lg_node_has(const struct lg_node *node, uint32_t rank)
 {

@@ -83,11 +83,12 @@ int lg_mpi_neighbours(struct lg_mpi_comm *comm, const struct lg_mpi_neighbours *
 
 enum lg_mpi_pattern {
     /* The values of enum lg_call_kind, and then those that go as messages: */
-    LG_MPI_ROOTED = LG_CALL_KINDS,
-    LG_MPI_ALL_PAIRS,
-    LG_MPI_NEIGHBOURS
+    LG_MPI_GATHER = LG_CALL_KINDS,
+    LG_MPI_SCATTER,
+    LG_MPI_EXCHANGE,
+    LG_MPI_PATTERNS
 };
 
-/* `bytes` is as in struct lg_call, or LG_MPI_BYTES_UNKNOWN where members would not agree. */
+/* `bytes` is that of the data or of a mean part, or LG_MPI_BYTES_UNKNOWN if not all know it. */
 #define LG_MPI_BYTES_UNKNOWN UINT64_MAX
 bool lg_mpi_native_is_faster(const struct lg_mpi_call *call, unsigned pattern, uint64_t bytes);

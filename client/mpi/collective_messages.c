@@ -223,7 +223,7 @@ static int with_root(const struct lg_mpi_call *call, const struct lg_mpi_parts *
 
     if (rc)
         return rc;
-    if (lg_mpi_native_is_faster(call, LG_MPI_ROOTED,
+    if (lg_mpi_native_is_faster(call, gathers ? LG_MPI_GATHER : LG_MPI_SCATTER,
                                 agreed_bytes(is_root || all->counts.width ? all : one)))
         return lg_mpi_stay_native(call, LG_ROUTE_FASTER);
     struct batch *batch = new_batch(call, is_root ? (size_t)comm->size + 1 : 1);
@@ -255,7 +255,7 @@ int lg_mpi_with_all(const struct lg_mpi_call *call, const struct lg_mpi_parts *i
     const int rank = call->comm->core.rank, size = call->comm->core.size;
     const bool in_place = in->address == MPI_IN_PLACE;
 
-    if (lg_mpi_native_is_faster(call, LG_MPI_ALL_PAIRS, agreed_bytes(out)))
+    if (lg_mpi_native_is_faster(call, LG_MPI_EXCHANGE, LG_MPI_BYTES_UNKNOWN))
         return lg_mpi_stay_native(call, LG_ROUTE_FASTER);
     struct batch *batch = new_batch(call, 2 * (size_t)size);
 
@@ -276,7 +276,7 @@ int lg_mpi_with_neighbours(const struct lg_mpi_call *call, const struct lg_mpi_p
 {
     const struct lg_mpi_neighbours *near;
 
-    if (lg_mpi_native_is_faster(call, LG_MPI_NEIGHBOURS, LG_MPI_BYTES_UNKNOWN))
+    if (lg_mpi_native_is_faster(call, LG_MPI_EXCHANGE, LG_MPI_BYTES_UNKNOWN))
         return lg_mpi_stay_native(call, LG_ROUTE_FASTER);
     const int rc = lg_mpi_neighbours(call->comm, &near);
 

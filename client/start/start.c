@@ -264,6 +264,8 @@ static int join_engine(struct starter *starter)
     int rc =
         lg_attach(job, starter->adverts[starter->leader].endpoint.socket, &request, starter->err);
 
+    if (rc >= 0)
+        lg_node_note_cpus(&job->node);
     if (rc < 0 || request.local)
         return rc;
     for (uint32_t index = 0; index < job->node.shape.nodes; index++)

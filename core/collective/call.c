@@ -5,13 +5,13 @@
 
 #define SLICE_BYTES (256 * LG_KIB)
 #define SLICE_LEAST_BYTES (32 * LG_KIB)
-#define OPERANDS_BYTES (4 * LG_MIB) /* What a node's ranks together put in a slice to reduce. */
+#define OPERANDS_BYTES (4 * LG_MIB) /* What a node's ranks together put in a slice. */
 
 /* A slice takes at least this much of every member's part, since each is a copy of its own. */
 #define GATHERED_PIECE_BYTES (4 * LG_KIB)
 #define SCATTERED_PIECE_BYTES 256
 
-#define ALLTOALL_NODE_BYTES (512 * LG_KIB)
+#define ALLTOALL_PART_BYTES (32 * LG_KIB) /* Longer parts are quicker as messages. */
 #define ALLTOALL_GATHERED_BYTES (32 * LG_KIB)
 
 #define CALL_MOST_BYTES (UINT64_C(1) << 56)
@@ -49,7 +49,7 @@ bool lg_alltoall_is_gathered(uint64_t bytes, const struct lg_spread *spread)
 
 bool lg_alltoall_fits(uint64_t bytes, const struct lg_spread *spread)
 {
-    if (bytes > ALLTOALL_NODE_BYTES / spread->size / spread->widest)
+    if (bytes > ALLTOALL_PART_BYTES || bytes > OPERANDS_BYTES / spread->size / spread->widest)
         return false;
     return spread->nodes <= LG_ALLTOALL_MOST_NODES || lg_alltoall_is_gathered(bytes, spread);
 }
