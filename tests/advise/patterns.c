@@ -53,6 +53,7 @@ SEPARATE static void late_use(void)
     exchange();
     work(1);
     use(in, 0, N, 1); /* @late_use */
+    work(2);
 }
 
 SEPARATE static void early_fill(void)

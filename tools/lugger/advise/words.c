@@ -4,6 +4,7 @@
 #include <math.h>
 
 #define MATTERS_SHARE 0.01
+#define CLEARLY_LONGER 1.5
 #define MINOR_SHARE 0.1 /* Of a saving, or of the time that a call is blocked. */
 
 /* Text in the making. */
@@ -254,9 +255,15 @@ static void say_nonblocking_form(FILE *out, const struct lg_finding *finding)
 static void say_limit(FILE *out, const struct lg_finding *finding, enum lg_side side)
 {
     const struct lg_slack *slack = lg_finding_slack(finding, side);
+    const struct lg_slack *both = finding->slack[side];
+    const double other_ns = (double)both[slack == both].ns;
 
     fputs(side == LG_BEFORE ? "after " : "before ", out);
-    if (!slack->source)
+    /* The two were timed in different steps, so close times do not tell their order. */
+    if (finding->has_buffer[LG_OUTGOING] && finding->has_buffer[LG_INCOMING] &&
+        other_ns < CLEARLY_LONGER * (double)slack->ns)
+        fputs(side == LG_BEFORE ? "both uses" : "either use", out);
+    else if (!slack->source)
         fputs("that", out);
     else
         fputs(slack->caller && is_elsewhere(finding, slack) ? slack->caller : slack->source->label,
