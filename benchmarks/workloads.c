@@ -216,28 +216,26 @@ static double fanin(void)
     return time;
 }
 
+/* Starts moving `n` doubles, and returns what the last of `in` will be. */
+typedef int transfer(double *out, double *in, int n, int step, MPI_Request requests[2]);
+
 /* One whole step: start a transfer, compute, wait. */
-static double overlap(bool collective)
+static double overlap(transfer *begin)
 {
     int n = size / sizeof(double);
-    double *out = allocate(n, sizeof(*out)), *in = allocate(n, sizeof(*in)), times[STEPS];
-    MPI_Request requests[2];
+    double *out = allocate((long)n * ranks, sizeof(*out)), times[STEPS];
+    double *in = allocate((long)n * ranks, sizeof(*in));
 
     for (int step = 0; step < STEPS; step++) {
-        int last = collective ? ranks * step + ranks * (ranks - 1) / 2 : 1 - rank + step;
+        MPI_Request requests[2] = {MPI_REQUEST_NULL, MPI_REQUEST_NULL};
 
-        out[n - 1] = rank + step;
+        out[n - 1] = in[n - 1] = rank + step;
         MPI_Barrier(WORLD);
         double start = now_s();
+        int last = begin(out, in, n, step, requests);
 
-        if (collective) {
-            MPI_Iallreduce(out, in, n, MPI_DOUBLE, MPI_SUM, WORLD, &requests[0]);
-        } else {
-            MPI_Irecv(in, n, MPI_DOUBLE, 1 - rank, 0, WORLD, &requests[0]);
-            MPI_Isend(out, n, MPI_DOUBLE, 1 - rank, 0, WORLD, &requests[1]);
-        }
         compute(compute_s);
-        MPI_Waitall(collective ? 1 : 2, requests, MPI_STATUSES_IGNORE);
+        MPI_Waitall(2, requests, MPI_STATUSES_IGNORE);
         times[step] = now_s() - start;
         expect(in[n - 1] == last);
     }
@@ -246,14 +244,54 @@ static double overlap(bool collective)
     return median(times, STEPS);
 }
 
+static int begin_halo(double *out, double *in, int n, int step, MPI_Request requests[2])
+{
+    MPI_Irecv(in, n, MPI_DOUBLE, 1 - rank, 0, WORLD, &requests[0]);
+    MPI_Isend(out, n, MPI_DOUBLE, 1 - rank, 0, WORLD, &requests[1]);
+    return 1 - rank + step;
+}
+
+static int begin_allreduce(double *out, double *in, int n, int step, MPI_Request requests[2])
+{
+    MPI_Iallreduce(out, in, n, MPI_DOUBLE, MPI_SUM, WORLD, requests);
+    return ranks * step + ranks * (ranks - 1) / 2;
+}
+
+/* From the last rank, so that rank 0, which reports, times the delivery. */
+static int begin_bcast(double *out, double *in, int n, int step, MPI_Request requests[2])
+{
+    MPI_Ibcast(rank == ranks - 1 ? out : in, n, MPI_DOUBLE, ranks - 1, WORLD, requests);
+    return ranks - 1 + step;
+}
+
+#ifndef LUGGER_H
+static int begin_alltoall(double *out, double *in, int n, int step, MPI_Request requests[2])
+{
+    for (long to = 1; to < ranks; to++)
+        out[to * n + n - 1] = out[n - 1];
+    MPI_Ialltoall(out, n, MPI_DOUBLE, in, n, MPI_DOUBLE, WORLD, requests);
+    return step;
+}
+
+static double ialltoall(void)
+{
+    return overlap(begin_alltoall);
+}
+#endif
+
 static double halo(void)
 {
-    return overlap(false);
+    return overlap(begin_halo);
 }
 
 static double iallreduce(void)
 {
-    return overlap(true);
+    return overlap(begin_allreduce);
+}
+
+static double ibcast(void)
+{
+    return overlap(begin_bcast);
 }
 
 /* Blocking code: one rank sends and then computes, the other computes and then receives. */
@@ -400,6 +438,10 @@ static const struct workload {
     {"fanin", fanin, 1, 1e6, "us"},
     {"halo", halo, sizeof(double), 1e3, "ms"},
     {"iallreduce", iallreduce, sizeof(double), 1e3, "ms"},
+    {"ibcast", ibcast, sizeof(double), 1e3, "ms"},
+#ifndef LUGGER_H
+    {"ialltoall", ialltoall, sizeof(double), 1e3, "ms"},
+#endif
     {"naive", naive, 1, 1e3, "ms"},
     {"counter", counter, 0, 1e6, "us"},
     {"exchange", exchange, 0, 1e6, "us"},
@@ -429,7 +471,8 @@ int main(int argc, char **argv)
         }
     fputs("usage: workloads calibrate | rate | tax | counter | exchange | pingpong BYTES |\n"
           "       idle | engine_memory | rank_memory | startup |\n"
-          "       threads COUNT | fanin INTEGERS | {halo|iallreduce|naive} BYTES SECONDS\n",
+          "       threads COUNT | fanin INTEGERS |\n"
+          "       {halo|iallreduce|ibcast|ialltoall|naive} BYTES SECONDS\n",
           stderr);
     return 2;
 }

@@ -54,6 +54,7 @@ static inline int allgatherv(lugger_t *job, const void *mine, void *all, const i
 #define MPI_ANY_SOURCE LUGGER_ANY_SOURCE
 #define MPI_ANY_TAG LUGGER_ANY_TAG
 #define MPI_TAG tag
+#define MPI_REQUEST_NULL NULL
 #define MPI_STATUS_IGNORE NULL
 #define MPI_STATUSES_IGNORE NULL
 #define MPI_BYTE LUGGER_UINT8
