@@ -205,7 +205,7 @@ bool lg_engine_step(struct lg_engine *engine, uint64_t now_ns)
     engine->due_ns = LG_NEVER;
     engine->bursting = engine->delivered = false;
     worked = serve_ranks(engine);
-    worked |= run_handlers(engine);
+    engine->served = worked |= run_handlers(engine);
     if (engine->wire) {
         worked |= lg_wire_flush(engine->wire, now_ns);
         if (lg_wire_poll(engine->wire)) { /* Answers leave before a rank gets the core. */

@@ -26,6 +26,7 @@ struct lg_engine {
     /* What the latest pass did, for the idle policy. */
     bool bursting;  /* It took records from a rank that may be about to send more. */
     bool delivered; /* It got records from the wire. */
+    bool served;    /* It did something for its ranks or its handlers. */
 };
 
 /* Serves the records of one type. A function that returns an error fails the job with it. */

@@ -156,7 +156,9 @@ static void run(struct loop *loop)
         /* A pass that follows a wake-up most likely has work, and need not be rung for. */
         announce(loop, just_woke ? LG_ENGINE_AWAKE : states[action]);
         if (lg_engine_step(engine, now_ns)) {
-            lg_idle_note_work(&loop->idle, now_ns, engine->bursting);
+            /* Heartbeats alone would keep an engine polling on its own core for ever. */
+            if (!loop->idle.own_core || engine->served || engine->delivered)
+                lg_idle_note_work(&loop->idle, now_ns, engine->bursting);
             if (action == LG_IDLE_POLL && engine->delivered && !loop->idle.own_core)
                 yield(loop, now_ns);
         } else if (action == LG_IDLE_POLL || action == LG_IDLE_WATCH) {

@@ -54,6 +54,17 @@ def test_an_engine_does_not_inherit_the_binding_of_the_rank_that_starts_it():
     job.stop()
 
 
+def test_an_engine_on_its_own_core_stops_polling_when_only_heartbeats_pass():
+    env = {**SEPARATE, "LUGGER_ENGINE_CPUS": CPUS[1], "LUGGER_PEER_TIMEOUT": "4s"}
+    job = Traffic([HERE] * 2, "idle", env=env).until("waits")
+    engine = job.engine_of(0)
+    time.sleep(1.2)
+    before = jobs.cpu_ns(engine)
+    time.sleep(1)
+    assert jobs.cpu_ns(engine) - before < 0.02e9
+    job.release().succeeds()
+
+
 def test_engines_on_one_reserved_cpu_share_it_fairly(serve):
     service = serve(f"reserved-cpus = {CPUS[1]}")
     bound = HERE.under("taskset", "-c", CPUS[0])

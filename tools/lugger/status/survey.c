@@ -113,7 +113,7 @@ static void add_engine(struct survey *s, int fd, const struct ucred *who)
 {
     const uint64_t now_ns = lg_now_ns();
     struct lg_process process = {0};
-    struct lg_error err;
+    struct lg_error err = {0};
     json_t *engine;
 
     /* /proc may hide it, or it may be in another PID namespace. */
