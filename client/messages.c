@@ -14,6 +14,8 @@
 #define PATIENCE_LEAST_NS (300 * LG_NS_PER_US)
 #define PATIENCE_MOST_NS (3 * LG_NS_PER_MS)
 
+#define NEAR_OVERLAP_BYTES (4 * LG_MIB) /* Within a node, this much is worth waking the engine. */
+
 struct lugger_request *lg_request_new(struct lugger *job)
 {
     struct lg_heap *heap = job->node.heap;
@@ -105,7 +107,9 @@ static inline int start_send(const struct lg_comm *comm, const struct lg_buffer 
 /* A long transfer should not wait for the end of a time slice, should the rank now compute. */
 static void hand_over_bulk(const struct lg_comm *comm, const struct lg_buffer *buffer, int32_t to)
 {
-    if (buffer->bytes > LG_PAYLOAD_MOST && !lg_node_has(&comm->job->node, lg_comm_member(comm, to)))
+    if (buffer->bytes > LG_PAYLOAD_MOST &&
+        (buffer->bytes >= NEAR_OVERLAP_BYTES ||
+         !lg_node_has(&comm->job->node, lg_comm_member(comm, to))))
         lg_session_hand_over(comm->job);
 }
 

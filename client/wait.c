@@ -17,14 +17,18 @@
 #define SECOND_POLL_NS (100 * LG_NS_PER_US) /* Beside another poller of the same rank. */
 #define SPINS 32                            /* Between looks at the clock. */
 
+/* After this long, a waiter calls the engine for the ranks of its node that are away. Sooner, they
+ * are likely to be back before it. */
+#define STAND_IN_NS (30 * LG_NS_PER_US)
+
 #define TEND_NS (100 * LG_NS_PER_US)
 #define BUSY_TEND_NS LG_NS_PER_MS             /* While waits are short. */
 #define TENDING_SLEEP_NS (200 * LG_NS_PER_US) /* While the other library has work pending. */
 #define TENDED_SLEEP_NS (10 * LG_NS_PER_MS)
 #define CHECK_NS (250 * LG_NS_PER_MS) /* Between looks at whether the engine lives. */
 
-#define MISSES_FIRST 16 /* Empty polls before the core is handed over, and then between. */
-#define MISSES_LATER 64
+#define MISSES_PER_TURN 16 /* Empty polls that count as one idle turn. */
+#define TIGHT_MISS_NS 100
 
 struct lg_sleeper {
     struct lg_sleeper *prev, *next;
@@ -45,6 +49,7 @@ struct waiter {
 static _Thread_local struct {
     struct lg_spin spin;
     uint64_t tended_ns;
+    uint64_t missing_ns, turned_ns; /* The first and the latest turn of a run of empty polls. */
     uint32_t misses;
 } self;
 
@@ -225,6 +230,12 @@ static uint64_t tend(struct lugger *job, uint64_t now_ns, uint64_t waited_ns)
     return lg_load(&job->tending) ? TENDING_SLEEP_NS : TENDED_SLEEP_NS;
 }
 
+static void call_stand_ins(struct lugger *job, uint64_t idle_ns)
+{
+    for (uint32_t local = 0; idle_ns > STAND_IN_NS && local < job->node.shape.local_count; local++)
+        lg_node_call_stand_in(&job->node, &job->node.segment->ranks[local]);
+}
+
 static bool should_sleep(const struct waiter *waiter, uint64_t now_ns)
 {
     if (lg_pollers_of(lg_load(&waiter->job->rank.state->waiters)) > 1)
@@ -235,18 +246,24 @@ static bool should_sleep(const struct waiter *waiter, uint64_t now_ns)
 
 /* Once no rank needs its core, the engine may as well poll, which is much faster than being woken
  * by the network. */
-static void doze(struct lugger *job, uint64_t now_ns)
+static uint64_t doze(struct lugger *job, uint64_t now_ns)
 {
     struct lg_rank_state *state = job->rank.state;
     uint32_t dozing = lg_load(&state->dozing);
 
-    if (job->node.shape.nodes > 1 && dozing < lg_pollers_of(lg_load(&state->waiters))) {
+    if (job->node.shape.nodes > 1 && dozing < lg_max(lg_pollers_of(lg_load(&state->waiters)), 1)) {
         lg_store(&state->dozing, dozing + 1);
         if (lg_load(&job->node.segment->engine_state) != LG_ENGINE_AWAKE &&
             lg_node_dozes(&job->node))
             lg_node_ring(&job->node, true);
     }
-    lg_spin_turn(&self.spin, now_ns);
+    return lg_spin_turn(&self.spin, now_ns);
+}
+
+static void stop_dozing(struct lg_rank_state *state)
+{
+    if (lg_load(&state->dozing))
+        lg_store(&state->dozing, 0);
 }
 
 /* Returns false once the waiter's patience is over. */
@@ -268,6 +285,7 @@ static bool idle(struct waiter *waiter)
         return true;
     if (lg_spin_goes_on(&self.spin, now_ns))
         return true;
+    call_stand_ins(waiter->job, now_ns - waiter->idle_since_ns);
     if (!should_sleep(waiter, now_ns))
         doze(waiter->job, now_ns);
     else if (!waiter->condition(waiter->arg))
@@ -311,14 +329,15 @@ int lg_wait_for(struct lugger *job, lg_condition *condition, void *arg, uint64_t
     if (sleepers_of(atomic_fetch_add(&state->waiters, LG_POLLER + LG_VISIT)))
         lg_store(&state->asleep, 0);
     rc = poll_until(&waiter);
-    if (lg_load(&state->dozing))
-        lg_store(&state->dozing, 0);
+    if (lg_unlikely(lg_load(&state->urgent))) /* That is cheaper than waking the engine for it. */
+        progress(job);
+    stop_dozing(state);
     waiters = atomic_fetch_sub(&state->waiters, LG_POLLER); /* U4, pairs with U3 in core/wake.c */
     if (lg_pollers_of(waiters) == 1) {
         if (lg_unlikely(sleepers_of(waiters)))
             stop_polling(job);
-        else if (lg_unlikely(atomic_load(&state->urgent)) && lg_ring_has_record(&state->inbox))
-            lg_node_ring(&job->node, true);
+        else if (lg_unlikely(atomic_load(&state->urgent)))
+            lg_node_call_stand_in(&job->node, state);
     }
     return rc == -ECONNABORTED ? lg_job_failure(job) : rc;
 }
@@ -347,16 +366,31 @@ int lg_poll(struct lugger *job)
 
 void lg_poll_missed(struct lugger *job)
 {
+    struct lg_rank_state *state = job->rank.state;
+    uint32_t misses = self.misses++;
     uint64_t now_ns;
 
-    if (self.misses++ % MISSES_LATER != MISSES_FIRST)
+    if (misses % MISSES_PER_TURN != MISSES_PER_TURN - 1)
         return;
-    atomic_fetch_add(&job->rank.state->waiters, LG_VISIT); /* Also W3, as above. */
+    atomic_fetch_add(&state->waiters, LG_VISIT); /* Also W3, as above. */
     ring_for_outbox(job);
     now_ns = lg_now_ns();
     check_engine(job, now_ns);
     tend(job, now_ns, 0);
-    lg_spin_turn(&self.spin, now_ns);
+    if (misses < MISSES_PER_TURN)
+        self.missing_ns = now_ns;
+    call_stand_ins(job, now_ns - self.missing_ns);
+    /* Only a loop that does nothing else may let the engine keep the core. */
+    if (now_ns - self.turned_ns > MISSES_PER_TURN * TIGHT_MISS_NS) {
+        self.turned_ns = misses % (4 * MISSES_PER_TURN) == 4 * MISSES_PER_TURN - 1
+                             ? lg_spin_turn(&self.spin, now_ns)
+                             : now_ns;
+    } else if (lg_spin_goes_on(&self.spin, now_ns)) {
+        self.turned_ns = now_ns;
+    } else {
+        self.turned_ns = doze(job, now_ns);
+        stop_dozing(state);
+    }
 }
 
 void lg_session_set_tender(struct lugger *job, bool (*tend_library)(void *arg), void *arg)

@@ -90,6 +90,7 @@ struct lg_segment {
 
     alignas(2 * LG_LINE) _Atomic uint32_t failed;
     _Atomic uint32_t phase;
+    _Atomic bool engine_has_core;
     _Atomic uint64_t budget_bytes;
 
     alignas(2 * LG_LINE) _Atomic uint32_t engine_state;
@@ -162,8 +163,12 @@ static inline void lg_rank_wake(struct lg_rank *rank)
     lg_node_wake(rank->state);
 }
 
-/* Has somebody look at the rank's inbox: a waiting thread, or else if it is urgent, the engine. */
+/* Wakes the rank for a new record in its inbox, and notes if that must not wait for it. */
 void lg_node_alert(struct lg_node *node, struct lg_rank_state *state, bool urgent);
+
+/* Wakes the engine if the rank is away from something urgent. A sender does so only if the engine
+ * has a core of its own. Otherwise it is left to whoever comes to wait for the rank. */
+void lg_node_call_stand_in(struct lg_node *node, struct lg_rank_state *state);
 
 /* Wakes the engine. With `now` false, one that is due back soon may nap on. */
 void lg_node_ring(struct lg_node *node, bool now);

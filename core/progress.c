@@ -82,5 +82,7 @@ bool lg_progress(struct lg_rank *rank)
     }
     lg_token_release(rank);
     lg_node_alert(rank->node, rank->state, urgent);
+    if (urgent)
+        lg_node_call_stand_in(rank->node, rank->state);
     return true;
 }

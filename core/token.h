@@ -36,8 +36,10 @@ static inline void lg_token_release(struct lg_rank *rank)
 
     if (lg_unlikely(seen & LG_TOKEN_AWAITED))
         lg_futex_wake(&rank->state->token, INT_MAX, LG_FUTEX_ANY);
-    if (lg_unlikely(seen & LG_TOKEN_DIRTY))
-        lg_node_alert(rank->node, rank->state, false);
+    if (lg_unlikely(seen & LG_TOKEN_DIRTY)) {
+        lg_rank_wake(rank);
+        lg_node_call_stand_in(rank->node, rank->state);
+    }
 }
 
 /* Takes it if it is free, and leaves no mark. */

@@ -32,8 +32,14 @@ void lg_node_alert(struct lg_node *node, struct lg_rank_state *state, bool urgen
      * left, or it sees `urgent`. */
     lg_fence();
     wake_sleeper(state);
-    if (lg_unlikely(lg_load(&state->urgent)) && !lg_rank_is_waiting(state))
-        lg_node_ring(node, true);
+    if (urgent && lg_load(&node->segment->engine_has_core))
+        lg_node_call_stand_in(node, state);
+}
+
+void lg_node_call_stand_in(struct lg_node *node, struct lg_rank_state *state)
+{
+    if (lg_load(&state->urgent) && !lg_rank_is_waiting(state) && !lg_ring_is_empty(&state->inbox))
+        lg_node_ring(node, false);
 }
 
 void lg_node_ring(struct lg_node *node, bool now)

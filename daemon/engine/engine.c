@@ -10,6 +10,18 @@
 #define RECORDS_PER_PASS 512                 /* From one outbox. */
 #define BACKLOG_MOST (4 * LG_BACKLOG_ENOUGH) /* Past it, ranks wait for the wire. */
 
+/* A rank copies faster than the engine can for it, so one that has just left gets time to return.
+ */
+#define GRACE_NS (30 * LG_NS_PER_US)
+
+struct sighting {
+    uint64_t waiters, at_ns;
+};
+
+struct lg_habits {
+    struct sighting sent, left; /* When it last sent, and since when it has not waited. */
+};
+
 static void deliver(struct lg_engine *engine, struct lg_parcel *parcel)
 {
     struct lg_rank_state *addressee = lg_engine_rank(engine, parcel->head.to)->state;
@@ -97,12 +109,12 @@ static int check_outgoing(const struct lg_rank *rank, const struct lg_record *he
  */
 static void note_burst(struct lg_engine *engine, const struct lg_rank *rank)
 {
-    struct lg_engine_sending *last = &engine->sendings[rank - engine->ranks];
+    struct sighting *last = &engine->habits[rank - engine->ranks].sent;
     uint64_t waiters = lg_load(&rank->state->waiters);
 
     engine->bursting |= waiters % LG_VISIT == 0 && waiters == last->waiters &&
                         engine->now_ns - last->at_ns < 2 * LG_NAP_NS;
-    *last = (struct lg_engine_sending){waiters, engine->now_ns};
+    *last = (struct sighting){waiters, engine->now_ns};
 }
 
 static bool drain_outbox(struct lg_engine *engine, struct lg_rank *rank)
@@ -145,13 +157,31 @@ static bool drain_outbox(struct lg_engine *engine, struct lg_rank *rank)
 }
 
 /* A rank that waits does its own work, unless it is so slow that the node's memory fills. */
+static bool is_away(struct lg_engine *engine, const struct lg_rank *rank)
+{
+    struct sighting *left = &engine->habits[rank - engine->ranks].left;
+    uint64_t waiters = lg_load(&rank->state->waiters), away_ns;
+
+    if (waiters % LG_VISIT)
+        return lg_node_is_pressed(engine->node, engine->node->shape.index) &&
+               lg_ring_has_record(&rank->state->inbox);
+    if (waiters != left->waiters)
+        *left = (struct sighting){waiters, engine->now_ns};
+    away_ns = engine->now_ns - left->at_ns;
+    if (away_ns >= GRACE_NS && lg_ring_has_record(&rank->state->inbox))
+        return true;
+    /* Also if its next record is not published yet. */
+    engine->stand_in_ns =
+        lg_min(engine->stand_in_ns, engine->now_ns + lg_max(GRACE_NS, away_ns / 64));
+    return false;
+}
+
 static bool stand_in(struct lg_engine *engine, struct lg_rank *rank)
 {
     struct lg_node *node = engine->node;
 
-    if (lg_likely(!lg_load(&rank->state->urgent)) ||
-        (lg_rank_is_waiting(rank->state) && !lg_node_is_pressed(node, node->shape.index)) ||
-        !lg_ring_has_record(&rank->state->inbox) || !lg_progress(rank))
+    if (lg_likely(!lg_load(&rank->state->urgent)) || lg_ring_is_empty(&rank->state->inbox) ||
+        !is_away(engine, rank) || !lg_progress(rank))
         return false;
     lg_count(&node->segment->counters.stand_ins, 1);
     return true;
@@ -204,6 +234,7 @@ bool lg_engine_step(struct lg_engine *engine, uint64_t now_ns)
     engine->now_ns = now_ns;
     engine->due_ns = LG_NEVER;
     engine->bursting = engine->delivered = false;
+    engine->stand_in_ns = LG_NEVER;
     worked = serve_ranks(engine);
     engine->served = worked |= run_handlers(engine);
     if (engine->wire) {
@@ -219,7 +250,7 @@ bool lg_engine_step(struct lg_engine *engine, uint64_t now_ns)
 
 uint64_t lg_engine_deadline(const struct lg_engine *engine)
 {
-    return lg_min(lg_min(engine->due_ns, lg_job_deadline(engine)),
+    return lg_min(lg_min(lg_min(engine->due_ns, engine->stand_in_ns), lg_job_deadline(engine)),
                   engine->wire ? lg_wire_deadline(engine->wire) : LG_NEVER);
 }
 
@@ -230,7 +261,7 @@ static int open_parts(struct lg_engine *engine, const struct lg_wire_options *op
     int rc = 0;
 
     if (!(engine->ranks = calloc(node->shape.local_count, sizeof(*engine->ranks))) ||
-        !(engine->sendings = calloc(node->shape.local_count, sizeof(*engine->sendings))))
+        !(engine->habits = calloc(node->shape.local_count, sizeof(*engine->habits))))
         return lg_fail(err, ENOMEM, "the engine is out of memory");
     for (uint32_t local = 0; local < node->shape.local_count; local++)
         engine->ranks[local] = lg_node_rank(node, local);
@@ -263,6 +294,6 @@ void lg_engine_close(struct lg_engine *engine)
     if (engine->wire)
         lg_wire_close(engine->wire);
     free(engine->ranks);
-    free(engine->sendings);
+    free(engine->habits);
     *engine = (struct lg_engine){0};
 }

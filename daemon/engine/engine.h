@@ -7,6 +7,7 @@
 #include "core/post.h"
 
 struct lg_fabric;
+struct lg_habits;
 struct lg_job_key;
 struct lg_wire;
 
@@ -17,9 +18,8 @@ struct lg_engine {
     uint64_t now_ns;       /* At the start of this pass. */
     uint64_t due_ns;       /* A step may lower this, to have another pass by then. */
     struct lg_queue loopback;
-    struct lg_engine_sending {
-        uint64_t waiters, at_ns;
-    } * sendings; /* By local number: when the rank last sent. */
+    struct lg_habits *habits; /* By local number. */
+    uint64_t stand_in_ns;     /* When a rank that has just left will count as away, or LG_NEVER. */
     void *handler_states[LG_RECORD_TYPES];
     bool over; /* The job has ended or failed, and the other nodes know. */
 

@@ -149,6 +149,8 @@ static void run(struct loop *loop)
         uint64_t now_ns = lg_now_ns();
         enum lg_idle_action action = choose(loop, now_ns);
 
+        if (action == LG_IDLE_SLEEP && engine->stand_in_ns <= now_ns + LG_NAP_NS)
+            action = LG_IDLE_NAP;
         if (now_ns >= loop->next_door_ns) {
             loop->next_door_ns = now_ns + DOOR_NS;
             lg_door_serve(loop->options.door);
@@ -195,6 +197,7 @@ int lg_loop_run(const struct lg_loop_options *options, struct lg_error *err)
         (fabric_fd >= 0 && watch(&loop, fabric_fd, EPOLLIN | EPOLLET, SOURCE_WORK))) {
         rc = lg_fail(err, errno, "the engine cannot watch its descriptors: %m; check `ulimit -n`");
     } else {
+        lg_store(&loop.segment->engine_has_core, options->own_core);
         prctl(PR_SET_TIMERSLACK, TIMER_SLACK_NS);
         lg_idle_init(&loop.idle, options->own_core, lg_now_ns());
         run(&loop);

@@ -135,15 +135,20 @@ static void absent(void)
     free(in);
 }
 
-/* A blocking send returns although its receiver stays away. */
+/* Sends finish although no receive has been posted. */
 static void early_return(void)
 {
     const uint64_t bytes = 10 * MIB;
     uint8_t *data = filled(malloc(bytes), bytes, me);
+    lugger_request_t *request;
 
+    OK(lugger_isend(job, data, 100000, next, 3, &request));
+    OK(lugger_wait(job, &request, NULL));
     OK(lugger_send(job, data, bytes, next, 3));
     memset(data, 0, bytes);
     meet();
+    OK(lugger_recv(job, data, bytes, previous, 3, NULL));
+    EXPECT(holds(data, 100000, previous) && data[100001] == 0);
     OK(lugger_recv(job, data, bytes, previous, 3, NULL));
     EXPECT(holds(data, bytes, previous));
     free(data);

@@ -191,6 +191,7 @@ static void run_traffic(struct trial *trial)
 {
     struct cluster *cluster = &trial->cluster;
     uint64_t deadline_ns;
+    bool called = false;
 
     while (!all_have_started(trial))
         take_turn(trial);
@@ -198,8 +199,14 @@ static void run_traffic(struct trial *trial)
     deadline_ns = cluster->now_ns + 500 * LG_NS_PER_MS;
     for (int receives_too = 0; receives_too <= 1; receives_too++) {
         while (!all_are_done(trial, receives_too)) {
-            for (uint32_t rank = 0; receives_too && rank < cluster->size; rank++)
-                lg_progress(&cluster->ranks[rank]);
+            for (struct lg_rank *rank = cluster->ranks; rank < cluster->ranks + cluster->size;
+                 rank++) {
+                if (receives_too)
+                    lg_progress(rank);
+                else if (rank->node->shape.local_count > 1 || !called)
+                    lg_node_call_stand_in(rank->node, rank->state); /* As a waiter does. */
+            }
+            called = true;
             cluster_turn(cluster, !receives_too);
             assert_in_range(cluster->now_ns, 0, deadline_ns);
         }
