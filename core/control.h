@@ -21,6 +21,9 @@ static inline bool lg_job_key_equals(const struct lg_job_key *a, const struct lg
     return !((a->words[0] ^ b->words[0]) | (a->words[1] ^ b->words[1]));
 }
 
+/* Set for an engine that starts before its job is known, and will probably need the fabric. */
+#define LG_ENGINE_AHEAD "_LUGGER_ENGINE_AHEAD"
+
 enum lg_control_type {
     LG_CONTROL_REFUSAL = 1, /* struct lg_error, in place of any answer. */
 

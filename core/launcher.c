@@ -21,6 +21,16 @@ int32_t lg_launcher_rank(void)
     return 0;
 }
 
+bool lg_launcher_leads_one_of_many_nodes(void)
+{
+    const char *local_rank = getenv("OMPI_COMM_WORLD_LOCAL_RANK");
+    const char *local_size = getenv("OMPI_COMM_WORLD_LOCAL_SIZE");
+    const char *size = getenv("OMPI_COMM_WORLD_SIZE");
+
+    return local_rank && local_size && size && strcmp(local_rank, "0") == 0 &&
+           strcmp(local_size, size) != 0;
+}
+
 /* Whether the process began as a rank: 1, 0, or -1 if we may not look. Slurm's variable does not
  * count, since a batch script has it too. */
 static int is_rank(pid_t pid)

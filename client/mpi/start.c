@@ -4,6 +4,7 @@
 #include "client/mpi/p2p.h"
 #include "client/mpi/reduction.h"
 #include "client/mpi/roll_call.h"
+#include "client/start/launch.h"
 
 #include <sched.h>
 #include <string.h>
@@ -133,11 +134,16 @@ static int init(int *argc, char ***argv, int required, int *provided)
 {
     struct lg_error veto;
     const bool has_gpu = lg_gpu_runtime_is_loaded(&veto);
+
+    if (!lg_mpi_depth && !lg_mpi.size)
+        lg_launch_ahead();
     const int rc = LG_MPI_NESTED(provided ? lg_pmpi.Init_thread(argc, argv, required, provided)
                                           : lg_pmpi.Init(argc, argv));
 
     if (rc == MPI_SUCCESS && !lg_mpi_depth && !lg_mpi.size)
         start(has_gpu, &veto);
+    if (!lg_mpi_depth)
+        lg_launch_forget();
     return rc;
 }
 

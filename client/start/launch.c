@@ -1,5 +1,7 @@
 #include "client/start/launch.h"
 #include "client/service.h"
+#include "core/control.h"
+#include "core/launcher.h"
 #include "core/paths.h"
 
 #include <fcntl.h>
@@ -18,6 +20,8 @@
 #else
 #define SANITIZED false
 #endif
+
+static int ahead_fd = -1; /* Leads to the engine of lg_launch_ahead(). */
 
 /* Copies "NAME=a:b" without lugger's own libraries. Others may be what makes the fabric work. */
 static char *without_our_libraries(const char *variable)
@@ -48,14 +52,14 @@ static void free_environment(char **variables)
     free(variables);
 }
 
-static char **engine_environment(void)
+static char **engine_environment(bool ahead)
 {
     size_t count = 0;
     char **variables;
 
     while (environ && environ[count])
         count++;
-    variables = calloc(count + 1, sizeof(*variables));
+    variables = calloc(count + 2, sizeof(*variables));
     for (size_t i = 0; variables && i < count; i++) {
         bool loads = strncmp(environ[i], "LD_PRELOAD=", strlen("LD_PRELOAD=")) == 0 ||
                      strncmp(environ[i], "LD_AUDIT=", strlen("LD_AUDIT=")) == 0;
@@ -65,13 +69,15 @@ static char **engine_environment(void)
             return NULL;
         }
     }
+    if (variables && ahead)
+        variables[count] = strdup(LG_ENGINE_AHEAD "=1");
     return variables;
 }
 
 /* Returns 0 or a positive errno value. */
-static int spawn(char *path, int engine_fd, pid_t *pid)
+static int spawn(char *path, int engine_fd, bool ahead, pid_t *pid)
 {
-    char **variables = engine_environment();
+    char **variables = engine_environment(ahead);
     posix_spawn_file_actions_t files;
     posix_spawnattr_t attributes;
     sigset_t signals;
@@ -98,17 +104,17 @@ static int spawn(char *path, int engine_fd, pid_t *pid)
     return rc;
 }
 
-int lg_launch_engine(struct lg_settings *settings, int *control_fd, struct lg_error *err)
+static int launch(bool ahead, int *control_fd, struct lg_error *err)
 {
     char path[PATH_MAX];
-    int ends[2], rc = lg_service_get_engine(settings, control_fd, err);
+    int ends[2], rc = lg_path_find("luggerd", path, err);
     pid_t pid;
 
-    if (rc < 0 || *control_fd >= 0 || (rc = lg_path_find("luggerd", path, err)) < 0)
+    if (rc < 0)
         return rc;
     if (socketpair(AF_UNIX, SOCK_SEQPACKET | SOCK_CLOEXEC, 0, ends))
         return lg_fail(err, errno, "cannot make a socket for the engine: %m; check `ulimit -n`");
-    rc = spawn(path, ends[1], &pid);
+    rc = spawn(path, ends[1], ahead, &pid);
     close(ends[1]);
     if (rc) {
         close(ends[0]);
@@ -116,5 +122,33 @@ int lg_launch_engine(struct lg_settings *settings, int *control_fd, struct lg_er
     }
     TEMP_FAILURE_RETRY(waitpid(pid, NULL, 0)); /* It forks the engine and exits. */
     *control_fd = ends[0];
+    return 0;
+}
+
+void lg_launch_ahead(void)
+{
+    struct lg_error ignored; /* lg_launch_engine() meets the same fault, and reports it. */
+
+    if (ahead_fd < 0 && lg_launcher_leads_one_of_many_nodes())
+        launch(true, &ahead_fd, &ignored);
+}
+
+void lg_launch_forget(void)
+{
+    if (ahead_fd >= 0)
+        close(ahead_fd);
+    ahead_fd = -1;
+}
+
+int lg_launch_engine(struct lg_settings *settings, int *control_fd, struct lg_error *err)
+{
+    const int rc = lg_service_get_engine(settings, control_fd, err);
+
+    if (rc < 0 || *control_fd >= 0)
+        return rc;
+    if (ahead_fd < 0)
+        return launch(false, control_fd, err);
+    *control_fd = ahead_fd;
+    ahead_fd = -1;
     return 0;
 }

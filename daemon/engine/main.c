@@ -6,6 +6,7 @@
 #include <poll.h>
 #include <signal.h>
 #include <stdio.h>
+#include <stdlib.h>
 #include <string.h>
 #include <sys/eventfd.h>
 #include <sys/resource.h>
@@ -157,7 +158,11 @@ static int serve(struct process *process, const struct lg_settings *policy, stru
     struct lg_loop_options loop;
     int rc;
 
-    if ((!policy && (rc = detach(err)) < 0) || (rc = take_setup(process, policy, err)) < 0 ||
+    if (!policy && (rc = detach(err)) < 0)
+        return rc;
+    if (!policy && getenv(LG_ENGINE_AHEAD))
+        lg_fabric_load_ahead();
+    if ((rc = take_setup(process, policy, err)) < 0 ||
         (rc = lg_placement_begin(settings, err)) < 0 || (rc = open_fabric(process, err)) < 0 ||
         (rc = open_engine(process, err)) < 0 || (rc = admit_ranks(process, err)) < 0)
         return rc;

@@ -56,6 +56,9 @@ struct lg_fabric_request {
     uint8_t uuid[16]; /* The same throughout the job, and no secret. */
 };
 
+/* Only loads the module, which can take 0.2 s. lg_fabric_open() reports a failure. */
+void lg_fabric_load_ahead(void);
+
 /* Loads the module and opens an endpoint. Call it before the process has other threads: it sets
  * libfabric's environment variables. */
 int lg_fabric_open(const struct lg_fabric_request *request, struct lg_fabric **fabric,

@@ -1,7 +1,10 @@
 """`lugger run` in real jobs: falling back, --require, --native and the reports."""
+import os
+import signal
+
 import pytest
 
-from harness import LUGGER, SYSTEM_MPIS, mpirun
+from harness import LUGGER, SYSTEM_MPIS, mpirun, wait_until
 from languages import lugger_run, ring, run_with_stats
 
 each_abi = pytest.mark.parametrize("mpi", SYSTEM_MPIS)
@@ -57,3 +60,15 @@ def test_job_in_which_only_some_ranks_use_lugger_ends_with_a_message(mpi):
                     mpi=mpi, check=False, timeout=20)
     assert result.returncode != 0
     assert "put 'lugger run' before every program" in result.stderr
+
+
+def test_engine_that_starts_ahead_serves_the_job_or_ends(testbed):
+    bed = testbed(2)
+    assert "80 carried" in bed.mpirun(2, 2, *lugger_run("--summary"), ring()).stderr
+    # These ranks refuse before they ask for an engine, and go on until the test has looked.
+    job = bed.start_mpirun(2, 1, *lugger_run(), "env", "LUGGER_COPY=wrong", ring(), "pause")
+    job.wait_for_output("paused", count=2)
+    wait_until(lambda: not job.pids("luggerd"), "the unused engines to end")
+    for pid in job.pids("ring"):
+        os.kill(pid, signal.SIGUSR1)
+    assert "running on the native MPI" in job.wait().stderr

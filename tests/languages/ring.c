@@ -1,6 +1,7 @@
-/* ring [fork|abort]: passes ROUNDS numbers round the ranks, with a disturbance half-way. */
+/* ring [fork|abort|pause]: passes ROUNDS numbers round the ranks, with a disturbance half-way. */
 #include <mpi.h>
 
+#include <signal.h>
 #include <stdbool.h>
 #include <stdio.h>
 #include <stdlib.h>
@@ -33,11 +34,23 @@ static void start_children(void)
     check(wait(NULL) < 0, "the program has no child that it did not start");
 }
 
+static void await(const sigset_t *signals)
+{
+    int number;
+
+    fputs("paused\n", stderr);
+    sigwait(signals, &number);
+}
+
 int main(int argc, char **argv)
 {
     const char *disturbance = argc > 1 ? argv[1] : "";
+    sigset_t resume;
     int rank, size;
 
+    sigemptyset(&resume);
+    sigaddset(&resume, SIGUSR1);
+    sigprocmask(SIG_BLOCK, &resume, NULL);
     MPI_Init(&argc, &argv);
     MPI_Comm_rank(MPI_COMM_WORLD, &rank);
     MPI_Comm_size(MPI_COMM_WORLD, &size);
@@ -51,6 +64,8 @@ int main(int argc, char **argv)
             start_children();
         if (round == ROUNDS / 2 && strcmp(disturbance, "abort") == 0 && rank == 0)
             MPI_Abort(MPI_COMM_WORLD, 42);
+        if (round == ROUNDS / 2 && strcmp(disturbance, "pause") == 0)
+            await(&resume);
         MPI_Send(&sent, 1, MPI_INT, (rank + 1) % size, round, MPI_COMM_WORLD);
         MPI_Wait(&request, MPI_STATUS_IGNORE);
         check(received == left + round, "message");
