@@ -1,5 +1,6 @@
 #include "client/collective.h"
 
+#include "client/job.h"
 #include "core/collective/record.h"
 
 #include <stdlib.h>
@@ -13,17 +14,11 @@ struct lg_member {
     uint64_t slices; /* Of all calls so far. */
 };
 
-static bool never(void *arg)
-{
-    (void)arg;
-    return false;
-}
-
 /* The other members would wait for ever, so a failure here is the job's. */
 static int fail_job(struct lugger *job)
 {
     lg_node_fail(lg_session_rank(job)->node, lg_last_error());
-    return lg_wait(job, never, NULL);
+    return lg_job_failure(job);
 }
 
 static int out_of_memory(struct lugger *job)
@@ -126,8 +121,10 @@ static int begin(struct lg_comm *comm, const struct lg_collective *collective, s
 
     if (!member)
         return -ECONNABORTED;
-    if (lg_unlikely(lg_node_failed(member->team.node)))
-        return lg_wait(comm->job, never, NULL);
+    if (lg_unlikely(lg_node_failed(member->team.node))) {
+        lg_job_failure(comm->job);
+        return -ECONNABORTED;
+    }
     const struct lg_team *team = &member->team;
     const struct lg_call *call = &collective->call;
     const bool rooted = call->kind == LG_CALL_BROADCAST || call->kind == LG_CALL_REDUCE;

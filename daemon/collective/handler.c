@@ -6,7 +6,6 @@
 
 #include <stdlib.h>
 #include <string.h>
-#include <utlist.h>
 
 #define HASH_NONFATAL_OOM 1
 #define HASH_FUNCTION(key, bytes, hash) \
@@ -18,9 +17,10 @@ struct entry {
     uint64_t id;
     struct lg_runner runner;
     struct lg_loans loans;
-    uint32_t closed;           /* Members that have finished with it. */
-    struct lg_error *err;      /* While the engine works on its loans. */
-    struct entry *next, *prev; /* Among the busy. */
+    uint32_t closed;      /* Members that have finished with it. */
+    struct lg_error *err; /* While the engine works on its loans. */
+    bool is_listed;       /* Among the busy, */
+    struct entry *next;   /* and then the next of those. */
     UT_hash_handle hh;
 };
 
@@ -70,19 +70,16 @@ static void free_entry(struct entry *entry, bool free_state)
     free(entry);
 }
 
-/* Follows every change: keeps the busy list right, and frees a team that has ended. */
+/* For an entry that has changed and is not listed: lists it if it is busy, frees it if it ended. */
 static void review(struct collectives *all, struct entry *entry)
 {
-    const bool busy = entry->loans.count || entry->runner.stalled;
-
-    if (busy && !entry->prev) {
-        DL_APPEND(all->busy, entry);
-    } else if (!busy && entry->prev) {
-        DL_DELETE(all->busy, entry);
-        entry->prev = NULL;
-    }
-    if (!busy && !entry->runner.running && entry->closed &&
-        entry->closed == entry->team.shape.locals) {
+    entry->is_listed = entry->loans.count || entry->runner.stalled;
+    if (entry->is_listed) {
+        entry->next = all->busy;
+        all->busy = entry;
+    } else if (!entry->runner.running && entry->closed &&
+               entry->closed == entry->team.shape.locals) {
+        /* NOLINTNEXTLINE(clang-analyzer-*): it cannot tell that the table holds the entry. */
         HASH_DELETE(hh, all->entries, entry);
         free_entry(entry, true);
     }
@@ -143,16 +140,19 @@ static int handle(void *state, struct lg_parcel *parcel, struct lg_error *err)
 
     if (rc < 0)
         return rc;
-    review(all, entry);
+    if (!entry->is_listed)
+        review(all, entry);
     return 0;
 }
 
 static int step(void *state, struct lg_error *err)
 {
     struct collectives *all = state;
+    struct entry *entry = all->busy;
     int worked = 0;
 
-    for (struct entry *entry = all->busy, *next; entry; entry = next) {
+    all->busy = NULL;
+    for (struct entry *next; entry; entry = next) {
         next = entry->next;
         entry->err = err;
 

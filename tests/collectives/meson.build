@@ -1,6 +1,9 @@
 test('schedule', executable('schedule_test', 'schedule_test.c', '../../daemon/collective/schedule.c',
     dependencies: [core_dep, cmocka_dep]),
   suite: ['unit', 'quick', 'asan'], env: test_env, timeout: 120)
+test('collective_engine', executable('engine_test', 'engine_test.c', sim_sources,
+    dependencies: [engine_dep, cmocka_dep]),
+  suite: ['unit', 'quick', 'asan'], env: test_env, timeout: 120)
 test('scale', executable('scale_test', 'scale_test.c', sim_sources,
     dependencies: [engine_dep, cmocka_dep]),
   suite: 'unit', env: test_env, timeout: 300)

@@ -159,7 +159,7 @@ static void bcast(struct operation *o, int variant)
 static void lay_out_one_and_all(struct operation *o, struct side *one, struct side *all,
                                 bool varied)
 {
-    int units[MOST_PEERS];
+    int units[MOST_PEERS] = {0};
 
     for (int i = 0; i < o->size; i++)
         units[i] = varied_count(o, i, 0);
@@ -204,7 +204,7 @@ static void scatter(struct operation *o, int varied)
 
 static void alltoall(struct operation *o, int variant)
 {
-    int sent[MOST_PEERS], received[MOST_PEERS];
+    int sent[MOST_PEERS] = {0}, received[MOST_PEERS] = {0};
 
     for (int i = 0; i < o->size; i++) {
         const bool swap = o->in_place && i > o->rank; /* In place, both ways are equally long. */
@@ -246,7 +246,7 @@ static int list_neighbours(MPI_Comm comm, int *from, int *to)
 
 static void neighbours(struct operation *o, int variant)
 {
-    int from[MOST_PEERS], to[MOST_PEERS], sent[MOST_PEERS], received[MOST_PEERS];
+    int from[MOST_PEERS], to[MOST_PEERS], sent[MOST_PEERS] = {0}, received[MOST_PEERS] = {0};
     const int count = list_neighbours(o->comm, from, to);
     const bool varied = variant >= 2, gathers = variant == 0 || variant == 2;
     struct side *in = &o->in, *out = &o->out;
@@ -303,7 +303,7 @@ static void set_element(MPI_Datatype type, void *data, size_t i, int value, int 
     else if (type == MPI_DOUBLE)
         ((double *)data)[i] = value;
     else if (type == MPI_C_DOUBLE_COMPLEX)
-        ((double complex *)data)[i] = CMPLX(value, rank);
+        ((double complex *)data)[i] = value + rank * I;
     else if (type == MPI_DOUBLE_INT)
         ((struct double_int *)data)[i].value = value, ((struct double_int *)data)[i].index = rank;
     else if (type == MPI_SHORT_INT)
