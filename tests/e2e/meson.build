@@ -21,6 +21,7 @@ e2e_tests = {
   'mpi': ['asan'],
   'mpi_functions': ['quick'],
   'one_sided': [],
+  'one_sided_api': ['quick', 'asan', 'tsan'],
   'run': ['quick', 'asan'],
   'run_jobs': [],
   'languages': [],

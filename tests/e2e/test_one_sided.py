@@ -1,5 +1,4 @@
-"""One-sided operations, from MPI in C and Fortran and from lugger.h. The programs are in tests/rma.
-"""
+"""MPI's one-sided operations, from C and Fortran. The programs are in tests/rma."""
 import json
 
 import pytest
@@ -68,8 +67,3 @@ def test_debians_default_settings_make_windows_across_hosts(testbed):
                                built("tests/rma/windows-openmpi"), "counters_are_atomic",
                                "an_absent_target_delays_nobody")
     assert result.stdout == "2 passed\n"
-
-
-@pytest.mark.parametrize("per_engine", [1, 2])
-def test_the_c_api(per_engine):
-    assert mpirun(3, built("tests/rma/api"), per_engine=per_engine).stdout == "passed\n"
