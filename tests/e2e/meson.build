@@ -20,6 +20,7 @@ e2e_tests = {
   'manual': ['quick'],
   'mpi': ['asan'],
   'mpi_functions': ['quick'],
+  'mpi_threads': ['tsan'],
   'one_sided': [],
   'one_sided_api': ['quick', 'asan', 'tsan'],
   'run': ['quick', 'asan'],

@@ -194,7 +194,7 @@ int main(int argc, char **argv)
     setvbuf(stdout, NULL, _IOLBF, 0);
     MPI_Comm_rank(WORLD, &rank);
     MPI_Comm_size(WORLD, &size);
-    CHECK(size >= 2 && level >= wanted);
+    CHECK(level >= wanted);
     next = (rank + 1) % size;
     previous = (rank + size - 1) % size;
     for (int i = 1; i < argc; i++) {

@@ -1,4 +1,4 @@
-/* MPI programs' rules as tests. Each holds natively and under lugger, on two ranks or more. */
+/* MPI programs' rules as tests. Each holds natively and under lugger. Most need two ranks. */
 #pragma once
 
 #include "client/mpi/abi.h"
