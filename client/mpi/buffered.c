@@ -44,16 +44,19 @@ static bool charge(struct lg_mpi_space *space, struct copy *copy)
     return fits;
 }
 
-static int finish(struct lg_mpi_request *request)
+static void release(struct copy *copy)
 {
-    struct copy *copy = request->state;
-
     lg_mpi_lock(&lock);
     if (copy->flushes == copy->space->flushes)
         copy->space->used -= copy->bytes;
     copied_bytes -= copy->bytes;
     lg_mpi_unlock(&lock);
     free(copy);
+}
+
+static int finish(struct lg_mpi_request *request)
+{
+    release(request->state);
     return MPI_SUCCESS;
 }
 
@@ -77,26 +80,29 @@ int lg_mpi_send_buffered(const struct lg_mpi_transfer *t)
     struct lg_mpi_space *own = t->comm->buffered;
     const uint64_t bytes = t->data.buffer.bytes;
     struct copy *copy = malloc(sizeof(*copy) + bytes);
-    struct lg_mpi_request *request = copy ? lg_mpi_request_new(t->comm, NULL) : NULL;
+    struct lugger_request *core = NULL;
 
-    if (!request) {
-        free(copy);
+    if (!copy)
         return lg_mpi_failure(-ENOMEM);
-    }
     copy->bytes = bytes;
     int rc = find_room(own && own->is_attached ? own : &process_space, copy);
 
-    if (rc == MPI_SUCCESS) {
-        const struct lg_buffer packed = lg_contiguous(copy->data, bytes);
-
-        lg_mpi_pack(&t->data.buffer, 0, copy->data, bytes);
-        request->kind = &buffered;
-        request->state = copy;
-        rc = lg_mpi_result(
-            lg_isend(&t->comm->core, &packed, t->peer, t->tag, LG_CHANNEL_USER, &request->core));
-    } else {
+    if (rc != MPI_SUCCESS) {
         free(copy);
+        return rc;
     }
+    const struct lg_buffer packed = lg_contiguous(copy->data, bytes);
+
+    lg_mpi_pack(&t->data.buffer, 0, copy->data, bytes);
+    rc = lg_mpi_result(lg_isend(&t->comm->core, &packed, t->peer, t->tag, LG_CHANNEL_USER, &core));
+    if (!core) {
+        release(copy);
+        return rc;
+    }
+    struct lg_mpi_request *request = lg_mpi_request_for_send(t->comm, NULL, core);
+
+    request->kind = &buffered;
+    request->state = copy;
     lg_mpi_request_abandon(request);
     return rc;
 }

@@ -88,6 +88,17 @@ INLINE int block(struct lg_mpi_comm *comm, enum lg_mpi_mode mode, const void *ad
 
 /* Nonblocking */
 
+struct lg_mpi_request *lg_mpi_request_for_send(struct lg_mpi_comm *comm, struct lg_mpi_type *type,
+                                               struct lugger_request *core)
+{
+    struct lg_mpi_request *request = lg_mpi_request_new(comm, type);
+
+    if (!request)
+        lg_mpi_abort("out of memory for the request of a send");
+    request->core = core;
+    return request;
+}
+
 /* Most sends are done at once, and then need no request of their own. */
 INLINE int begin_send(const struct lg_mpi_transfer *t, MPI_Request *handle)
 {
@@ -96,16 +107,8 @@ INLINE int begin_send(const struct lg_mpi_transfer *t, MPI_Request *handle)
 
     if (lg_unlikely(rc != MPI_SUCCESS))
         return rc;
-    if (!core) {
-        *handle = lg_mpi_done_handle;
-        return MPI_SUCCESS;
-    }
-    struct lg_mpi_request *request = lg_mpi_request_new(t->comm, t->data.type);
-
-    if (!request)
-        lg_mpi_abort("out of memory for the request of a send");
-    request->core = core;
-    *handle = request->handle;
+    *handle =
+        core ? lg_mpi_request_for_send(t->comm, t->data.type, core)->handle : lg_mpi_done_handle;
     return MPI_SUCCESS;
 }
 

@@ -80,6 +80,10 @@ int lg_mpi_transfer_start(const struct lg_mpi_transfer *transfer, struct lugger_
 int lg_mpi_transfer_start_in(const struct lg_mpi_transfer *transfer,
                              struct lg_mpi_request *request);
 
+/* For a send that has begun and cannot be taken back, so it ends the job rather than fail. */
+struct lg_mpi_request *lg_mpi_request_for_send(struct lg_mpi_comm *comm, struct lg_mpi_type *type,
+                                               struct lugger_request *core);
+
 /* Returns once the data is copied (buffered.c). */
 int lg_mpi_send_buffered(const struct lg_mpi_transfer *transfer);
 
