@@ -28,6 +28,7 @@ bool lg_slack_is_watching;
 
 static struct lg_profile_rank *profile;
 static bool can_watch;
+static bool sends_first; /* So that two ranks cover both buffers of a call that is made once. */
 static uint64_t start_ns;
 
 /* What watches have cost. */
@@ -58,12 +59,13 @@ static struct offer {
     struct lg_watch_target targets[LG_DIRECTIONS];
 } offer;
 
-void lg_slack_start(struct lg_profile_rank *rank)
+void lg_slack_start(struct lg_profile_rank *rank, int index)
 {
     struct lg_error err;
     bool sees_kernel = false;
 
     profile = rank;
+    sends_first = index % 2;
     can_watch = lg_watchpoints_start(&sees_kernel, &err) == 0;
     if (!can_watch)
         snprintf(rank->watch_problem, sizeof(rank->watch_problem), "%s", err.text);
@@ -184,7 +186,7 @@ static const struct lg_watch_target *target_in_turn(const struct lg_site *site)
     const uint32_t *watches = site->watching.watches;
 
     if (offer.buffers[LG_INCOMING] &&
-        (!offer.buffers[LG_OUTGOING] || watches[LG_INCOMING] <= watches[LG_OUTGOING]))
+        (!offer.buffers[LG_OUTGOING] || watches[LG_INCOMING] + sends_first <= watches[LG_OUTGOING]))
         return &offer.targets[LG_INCOMING];
     return offer.buffers[LG_OUTGOING] ? &offer.targets[LG_OUTGOING] : NULL;
 }

@@ -14,8 +14,9 @@ struct lg_gap {
     uint64_t ns, end_ns;
 };
 
-void lg_slack_start(struct lg_profile_rank *rank); /* Notes in `rank` what cannot be measured. */
-void lg_slack_stop(void);                          /* Closes the watch, if there is one. */
+/* Notes in `rank` what cannot be measured. */
+void lg_slack_start(struct lg_profile_rank *rank, int index);
+void lg_slack_stop(void); /* Closes the watch, if there is one. */
 
 extern bool lg_slack_is_watching; /* Then every call must be timed, and come here. */
 

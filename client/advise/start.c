@@ -71,7 +71,7 @@ static void start(void)
     lg_groups_start();
     lg_meetings_start(rank, ranks);
     lg_watchpoints_skip_threads(true);
-    lg_slack_start(&profile);
+    lg_slack_start(&profile, rank);
     PMPI_Barrier(everyone);
     lg_clock_start(&job_clock, everyone);
     lg_calls_start(level == MPI_THREAD_MULTIPLE);

@@ -82,6 +82,12 @@ def test_a_late_use_is_found_with_its_line(mpi):
             in "".join(found["advice"]))
 
 
+def test_a_call_that_is_made_once_has_both_buffers_watched():
+    found = site(pattern("late_use", 1), "exchange")
+    assert_slack(found["receive_buffer"]["after"], "use")
+    assert found["send_buffer"]["after"]["bounded_by"] == "end_of_watch"
+
+
 def test_an_early_fill_lets_the_start_move_up():
     found = site(pattern("early_fill", 32), "exchange")
     assert_slack(found["send_buffer"]["before"], "fill")
