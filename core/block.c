@@ -106,7 +106,8 @@ void lg_credit_disown(struct lg_node *node, struct lg_credit *credit)
 {
     /* C1, pairs with itself and C2: whoever frees the piece comes after all its users. */
     if (!(atomic_fetch_and_explicit(&credit->state, BLOCKS, memory_order_acq_rel) & BLOCKS))
-        lg_heap_free(node->heap, lg_ref_of(node->heap, credit), LG_LINE);
+        lg_stack_push(node->heap, &lg_node_state(node, credit->owner)->lines,
+                      lg_ref_of(node->heap, credit));
 }
 
 void lg_block_return_credit(struct lg_node *node, struct lg_block *block)
@@ -121,6 +122,8 @@ void lg_block_return_credit(struct lg_node *node, struct lg_block *block)
     block->stream = 0;
     id = credit->id;
     owner = credit->owner;
+    if (owner >= node->shape.job_size || !lg_node_has(node, owner))
+        return;
     state = lg_load(&credit->state);
     do {
         next = state - 1;
@@ -130,11 +133,13 @@ void lg_block_return_credit(struct lg_node *node, struct lg_block *block)
     } while (!atomic_compare_exchange_weak_explicit(&credit->state, &state, next,
                                                     memory_order_acq_rel, memory_order_relaxed));
     if (!next)
-        lg_heap_free(node->heap, ref, LG_LINE);
-    else if (state & ~next & STALLED && owner < node->shape.job_size && lg_node_has(node, owner))
-        lg_post_signal(node, NULL,
-                       (struct lg_record){.type = LG_RECORD_RESUME, .to = owner, .from = owner},
-                       id);
+        lg_stack_push(node->heap, &lg_node_state(node, owner)->lines, ref);
+    else if (state & ~next & STALLED)
+        lg_post_signal(
+            node, NULL,
+            (struct lg_record){
+                .type = LG_RECORD_RESUME, .flags = LG_RECORD_URGENT, .to = owner, .from = owner},
+            id);
 }
 
 void lg_queue_push(struct lg_heap *heap, struct lg_queue *queue, struct lg_block *block)

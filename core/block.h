@@ -25,8 +25,8 @@ static inline struct lg_parcel lg_parcel_of(struct lg_block *block)
     return (struct lg_parcel){*lg_block_record(block), lg_block_record(block), block};
 }
 
-/* Limits the blocks that one send has on their way. It starts a heap piece of one line, which the
- * last of its owner and those blocks frees. */
+/* Limits the blocks that one send has on their way. It starts a line from lg_rank_new_line(), which
+ * the last of its owner and those blocks frees. */
 struct lg_credit {
     _Atomic uint32_t state;
     uint32_t window; /* In blocks. */

@@ -49,8 +49,8 @@ struct lg_rank_state {
 
     /* The rank's threads write these. */
     alignas(2 * LG_LINE) _Atomic uint64_t waiters;
-    _Atomic uint64_t next_id; /* Of a message in pieces. */
-    struct lg_stack requests;
+    _Atomic uint64_t next_id;        /* Of a message in pieces. */
+    struct lg_stack requests, lines; /* Unused ones, kept where no other rank competes. */
 
     alignas(2 * LG_LINE) _Atomic uint32_t token; /* See core/token.h. It guards what follows. */
     _Atomic lg_ref deferred;  /* Matched data that only the rank can store quickly. */
@@ -147,6 +147,19 @@ bool lg_node_is_crowded(const struct lg_node *node);
 static inline bool lg_node_has(const struct lg_node *node, uint32_t rank)
 {
     return node->places[rank].node == node->shape.index;
+}
+
+/* For a rank of this node. */
+static inline struct lg_rank_state *lg_node_state(const struct lg_node *node, uint32_t rank)
+{
+    return &node->segment->ranks[node->places[rank].local];
+}
+
+/* One cache line, to be pushed on `lines` after use, or 0 if the heap is used up. */
+static inline lg_ref lg_rank_new_line(struct lg_rank *rank)
+{
+    return lg_stack_pop(rank->node->heap, &rank->state->lines)
+               ?: lg_heap_alloc(rank->node->heap, LG_LINE);
 }
 
 static inline bool lg_node_is_engine(const struct lg_node *node)

@@ -60,7 +60,7 @@ static inline void lg_post_commit(struct lg_node *node, struct lg_draft *draft, 
         lg_node_ring(node, false);
 }
 
-/* Sends a struct lg_signal, as urgent. Only a failed job loses it. */
+/* Sends a struct lg_signal. Only a failed job loses it. */
 static inline void lg_post_signal(struct lg_node *node, struct lg_ring *outbox,
                                   struct lg_record head, uint64_t id)
 {
@@ -68,7 +68,6 @@ static inline void lg_post_signal(struct lg_node *node, struct lg_ring *outbox,
     struct lg_signal *signal;
 
     head.bytes = sizeof(*signal);
-    head.flags |= LG_RECORD_URGENT;
     if ((signal = lg_post_begin(node, outbox, head, &draft))) {
         signal->id = id;
         lg_post_commit(node, &draft, false);

@@ -15,7 +15,7 @@ static struct lg_slot *find_arrival(struct lg_rank *rank, const struct lg_parcel
 
 static void end_arrival(struct lg_rank *rank, struct lg_slot *slot)
 {
-    lg_heap_free(rank->node->heap, slot->value, sizeof(struct lg_arrival));
+    lg_stack_push(rank->node->heap, &rank->state->lines, slot->value);
     lg_table_remove(rank->node->heap, &rank->state->arrivals, slot);
 }
 
@@ -114,7 +114,8 @@ static void accept_offer(struct lg_rank *rank, struct lugger_request *request,
 
     if (parcel->head.op & LG_OFFER_SYNCHRONOUS ||
         (parcel->head.op & LG_OFFER_STREAMED && arrival->coming_bytes))
-        lg_message_notify(rank, parcel->head.from, LG_RECORD_MATCHED, 0, id);
+        lg_message_notify(rank, parcel->head.from, LG_RECORD_MATCHED,
+                          arrival->coming_bytes ? LG_RECORD_URGENT : 0, id);
     arrival->request = lg_ref_of(rank->node->heap, request);
     arrival->message = 0;
     for (struct lg_block *block; (block = lg_queue_pop(rank->node->heap, &arrival->parked));)
@@ -208,7 +209,7 @@ static int open_arrival(struct lg_rank *rank, const struct lg_parcel *parcel,
 
     if (offer->bytes < data_bytes(parcel))
         return -EPROTO;
-    if (!(ref = lg_heap_alloc(heap, sizeof(**arrival))) ||
+    if (!(ref = lg_rank_new_line(rank)) ||
         !(slot = lg_table_add(heap, &rank->state->arrivals, &key, ref)))
         return lg_message_no_memory(rank);
     *arrival = lg_at(heap, ref);
@@ -256,7 +257,7 @@ static int hear_piece(struct lg_rank *rank, struct lg_parcel *parcel)
     arrival->coming_bytes -= data_bytes(parcel);
     if ((request = arrival->request)) {
         if (parcel->head.op & LG_PIECE_ASKS)
-            lg_message_notify(rank, parcel->head.from, LG_RECORD_MATCHED, 0, id);
+            lg_message_notify(rank, parcel->head.from, LG_RECORD_MATCHED, LG_RECORD_URGENT, id);
         if (!arrival->coming_bytes)
             end_arrival(rank, slot);
         return deliver(rank, lg_at(heap, request), parcel);

@@ -3,6 +3,8 @@
 /* A payload this short takes less room than the stream that would hold it back. */
 #define TINY_BYTES 160
 
+#define WINDOW_BYTES LG_MIB /* Of one send that may be in the heap. */
+
 /* A matched send keeps pace with its receiver: it asks after this much, and stops at the second
  * question without an answer. */
 #define ASK_BYTES (4 * LG_MIB)
@@ -12,16 +14,20 @@
  * every piece, and keep their pass until the last answer. */
 #define PASSES 8
 
-/* How data travels. Within a node, short pieces let the two copies run side by side. Between
- * nodes, each piece costs system calls. */
+/* How data travels. Within a node, pieces let the two copies run side by side, but each costs
+ * several cache misses. Between nodes, each costs system calls. */
 struct route {
     uint32_t piece_bytes, window;
 };
 
-static struct route route_to(const struct lg_rank *rank, uint32_t to)
+static struct route route_to(const struct lg_rank *rank, uint32_t to, uint64_t bytes)
 {
-    return lg_node_has(rank->node, to) ? (struct route){32 * LG_KIB, 16}
-                                       : (struct route){LG_PAYLOAD_MOST, 4};
+    uint32_t piece_bytes = !lg_node_has(rank->node, to) ? LG_PAYLOAD_MOST
+                           : bytes > 512 * LG_KIB       ? 128 * LG_KIB
+                           : bytes > 192 * LG_KIB       ? 64 * LG_KIB
+                                                        : 32 * LG_KIB;
+
+    return (struct route){piece_bytes, WINDOW_BYTES / piece_bytes};
 }
 
 static bool is_pressed(const struct lg_rank *rank, uint32_t to)
@@ -149,9 +155,9 @@ int lg_send_at_once(struct lg_rank *rank, const struct lg_send *send)
     if (send->synchronous)
         return 0;
     if (send->buffer->bytes > TINY_BYTES) {
-        struct route route = route_to(rank, send->to);
+        struct route route = route_to(rank, send->to, send->buffer->bytes);
 
-        if (is_pressed(rank, send->to) || send->buffer->bytes > route.piece_bytes * route.window)
+        if (is_pressed(rank, send->to) || send->buffer->bytes > WINDOW_BYTES)
             return 0;
         if (send->buffer->bytes > route.piece_bytes)
             return send_in_pieces(rank, send, route);
@@ -209,7 +215,7 @@ static void hand_on_pass(struct lg_rank *rank)
     rank->state->first_in_line = next->next_in_line;
     next->in_line = false;
     next->has_pass = true;
-    lg_message_notify(rank, rank->id, LG_RECORD_RESUME, 0, next->credit.id);
+    lg_message_notify(rank, rank->id, LG_RECORD_RESUME, LG_RECORD_URGENT, next->credit.id);
 }
 
 static void end_stream(struct lg_rank *rank, struct lg_stream *stream)
@@ -244,7 +250,7 @@ static bool next_part(struct lg_rank *rank, struct lg_stream *stream, bool meter
             return false;
         part->credit = &stream->credit;
     }
-    part->bytes = (uint32_t)lg_min(left, route_to(rank, stream->to).piece_bytes);
+    part->bytes = (uint32_t)lg_min(left, route_to(rank, stream->to, buffer->bytes).piece_bytes);
     stream->sent_bytes += part->bytes;
     /* Within a node, credit returns only when the receiver has taken the piece. */
     if (paced && (pressed || (stream->sent_bytes - stream->asked_bytes >= ASK_BYTES &&
@@ -269,7 +275,8 @@ static int64_t pump(struct lg_rank *rank, struct lg_stream *stream, bool metered
     sent = stream->sent_bytes - before;
     if (stream->sent_bytes < request_of(rank, stream)->buffer.bytes) {
         if (!turns && metered) /* The rest of the inbox comes first. */
-            lg_message_notify(rank, rank->id, LG_RECORD_RESUME, 0, stream->credit.id);
+            lg_message_notify(rank, rank->id, LG_RECORD_RESUME, LG_RECORD_URGENT,
+                              stream->credit.id);
     } else if ((stream->matched || !stream->synchronous) &&
                !(stream->has_pass && stream->unanswered)) {
         end_stream(rank, stream);
@@ -280,7 +287,7 @@ static int64_t pump(struct lg_rank *rank, struct lg_stream *stream, bool metered
 int lg_send_start(struct lg_rank *rank, const struct lg_send *send, struct lugger_request *request)
 {
     struct lg_heap *heap = rank->node->heap;
-    lg_ref ref = lg_heap_alloc(heap, LG_LINE);
+    lg_ref ref = lg_rank_new_line(rank);
     struct lg_stream *stream = lg_at(heap, ref);
     uint64_t id = new_id(rank);
     struct part part;
@@ -293,7 +300,8 @@ int lg_send_start(struct lg_rank *rank, const struct lg_send *send, struct lugge
     request->stream = id;
     *stream = (struct lg_stream){
         .request = lg_ref_of(heap, request), .to = send->to, .synchronous = send->synchronous};
-    lg_credit_init(&stream->credit, route_to(rank, send->to).window, rank->id, id);
+    lg_credit_init(&stream->credit, route_to(rank, send->to, send->buffer->bytes).window, rank->id,
+                   id);
     next_part(rank, stream, true, &part);
     if (send_offer(rank, &part, &send->key, id,
                    LG_OFFER_STREAMED | (send->synchronous ? LG_OFFER_SYNCHRONOUS : 0)) < 0)
@@ -345,5 +353,6 @@ void lg_send_cancel(struct lg_rank *rank, struct lugger_request *request)
         return;
     /* As bulk, it stays behind the pieces. The answer is REVOKED or MATCHED. */
     stream->revoking = true;
-    lg_message_notify(rank, stream->to, LG_RECORD_REVOKE, LG_RECORD_BULK, stream->credit.id);
+    lg_message_notify(rank, stream->to, LG_RECORD_REVOKE, LG_RECORD_BULK | LG_RECORD_URGENT,
+                      stream->credit.id);
 }

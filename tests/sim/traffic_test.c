@@ -135,11 +135,11 @@ static bool all_have_started(const struct trial *trial)
     return true;
 }
 
-static bool all_are_done(const struct trial *trial, bool receives_too)
+static bool all_are_done(const struct trial *trial, bool all)
 {
     for (const struct message *m = trial->messages; m < trial->messages + MESSAGES; m++)
-        if ((m->send && !lg_request_done(m->send)) ||
-            (receives_too && m->receive && !lg_request_done(m->receive)))
+        if ((m->send && (all || !m->synchronous) && !lg_request_done(m->send)) ||
+            (all && m->receive && !lg_request_done(m->receive)))
             return false;
     return true;
 }
@@ -195,19 +195,19 @@ static void run_traffic(struct trial *trial)
 
     while (!all_have_started(trial))
         take_turn(trial);
-    /* Sends finish with every rank away, and with no help from heartbeats. */
+    /* Standard sends finish with every rank away, and with no help from heartbeats. */
     deadline_ns = cluster->now_ns + 500 * LG_NS_PER_MS;
-    for (int receives_too = 0; receives_too <= 1; receives_too++) {
-        while (!all_are_done(trial, receives_too)) {
+    for (int all = 0; all <= 1; all++) {
+        while (!all_are_done(trial, all)) {
             for (struct lg_rank *rank = cluster->ranks; rank < cluster->ranks + cluster->size;
                  rank++) {
-                if (receives_too)
+                if (all)
                     lg_progress(rank);
                 else if (rank->node->shape.local_count > 1 || !called)
                     lg_node_call_stand_in(rank->node, rank->state); /* As a waiter does. */
             }
             called = true;
-            cluster_turn(cluster, !receives_too);
+            cluster_turn(cluster, !all);
             assert_in_range(cluster->now_ns, 0, deadline_ns);
         }
     }
