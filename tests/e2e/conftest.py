@@ -22,6 +22,13 @@ def pytest_configure():
         del os.environ[name]
 
 
+def pytest_collection_modifyitems(items):
+    """Under a sanitizer a `skipif` is not counted, since the plain build answers for it."""
+    if harness.SANITIZER:
+        items[:] = [item for item in items
+                    if not any(mark.args[0] for mark in item.iter_markers("skipif"))]
+
+
 def pytest_sessionfinish(session):
     processes.kill(processes.descendants())
     outcomes = session.config.pluginmanager.get_plugin("terminalreporter").stats

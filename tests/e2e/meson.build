@@ -9,6 +9,7 @@ e2e_tests = {
   'collectives': ['asan'],
   'config': ['quick', 'asan'],
   'advise': ['asan'],
+  'benchmarks': [],
   'exports': ['quick'],
   'fabrics': ['rigs'],
   'bad_input': ['asan'],

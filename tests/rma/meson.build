@@ -7,4 +7,4 @@ executable('api', 'api.c', dependencies: [liblugger_dep, threads_dep])
 test('window', executable('window_test', 'window_test.c', files('../../daemon/window/handler.c',
     '../../daemon/window/order.c', '../../daemon/window/reply.c'),
     dependencies: [core_dep, cmocka_dep]),
-  suite: ['unit', 'quick'], timeout: 120)
+  suite: ['unit', 'quick', 'tsan'], timeout: 120)

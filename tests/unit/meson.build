@@ -10,5 +10,6 @@ foreach name : [
   'reduce',
 ]
   test(name, executable(name + '_test', name + '_test.c', dependencies: [engine_dep, cmocka_dep]),
-    suite: ['unit', 'quick'], timeout: 120)
+    suite: ['unit', 'quick'] + (name in ['heap', 'ring'] ? ['tsan'] : []), env: test_env,
+    timeout: 120)
 endforeach
