@@ -1,8 +1,10 @@
-/* A rank waits for one record and then computes for good, while another sender posts an urgent one.
- * Whenever that comes, the rank or the engine handles it, although the engine sleeps when it can.
+/* A rank may wait for one record, tests once and computes for good. Another sender posts an urgent
+ * record, and calls a stand-in once, as a waiter does before it sleeps. Whenever that happens, the
+ * rank or the engine handles the record, although the engine sleeps when it can.
  *
  * Mutants: PASS_BEFORE_ANNOUNCING RELEASE_IGNORES_THE_MARK URGENT_RECORD_LEFT_BEHIND
- * Mutants: URGENCY_CLEARED_AFTER_THE_LOOK ALERT_MINDS_ONLY_ITS_OWN_RECORD */
+ * Mutants: URGENCY_CLEARED_AFTER_THE_LOOK NO_TIMER_FOR_AN_UNPUBLISHED_RECORD
+ * Mutants: PROGRESS_CALLS_NO_STAND_IN */
 #define THREADS 1
 #define RECORDS 2
 #define URGENT 1
@@ -13,8 +15,14 @@ active proctype thread()
     byte me, seen;
     bit is_engine, left, progressed;
 
-    lg_wait_for();
-    lock_and_unlock()
+    if
+    :: lg_wait_for()
+    :: skip
+    fi;
+    if
+    :: lock_and_unlock()
+    :: progress_if_due()
+    fi
 }
 
 active proctype sender()
@@ -33,7 +41,8 @@ active proctype urgent_sender()
     byte seen;
     bit is_engine;
 
-    post(URGENT, true)
+    post(URGENT, true);
+    lg_node_call_stand_in()
 }
 
 /* run() in daemon/engine/loop.c, with stand_in() for its pass. */
@@ -53,9 +62,17 @@ active proctype engine()
         if
         :: urgent ->
             if
-            :: pollers + sleepers == 0 ->
+            :: head != tail ->
                 if
-                :: HAS_RECORD -> lg_progress()
+                :: pollers + sleepers == 0 ->
+                    if
+                    :: HAS_RECORD -> lg_progress()
+#ifndef NO_TIMER_FOR_AN_UNPUBLISHED_RECORD
+                    :: else -> progressed = 1 /* is_away() sets a timer. */
+#else
+                    :: else
+#endif
+                    fi
                 :: else
                 fi
             :: else

@@ -53,25 +53,30 @@ inline lg_node_ring()
     fi
 }
 
+inline lg_node_call_stand_in()
+{
+    if
+    :: urgent ->
+        if
+        :: pollers + sleepers == 0 ->
+            if
+            :: head != tail -> lg_node_ring()
+            :: else
+            fi
+        :: else
+        fi
+    :: else
+    fi
+}
+
+/* For an engine without a core of its own. One with a core is only called more often. */
 inline lg_node_alert(is_urgent)
 {
     if
     :: is_urgent -> urgent = 1 /* After U1. */
     :: else
     fi;
-    wake_sleeper(); /* After W1 and U3. */
-    if
-#ifdef ALERT_MINDS_ONLY_ITS_OWN_RECORD
-    :: is_urgent ->
-#else
-    :: urgent ->
-#endif
-        if
-        :: pollers + sleepers == 0 -> lg_node_ring()
-        :: else
-        fi
-    :: else
-    fi
+    wake_sleeper() /* After W1 and U3. */
 }
 
 inline lg_token_release()
@@ -79,7 +84,7 @@ inline lg_token_release()
     d_step { assert(holders == 1); holders = 0; seen = token & DIRTY; token = 0 } /* T2 */
 #ifndef RELEASE_IGNORES_THE_MARK
     if
-    :: seen -> seen = 0; lg_node_alert(false)
+    :: seen -> seen = 0; wake_sleeper(); lg_node_call_stand_in()
     :: else
     fi
 #endif
@@ -115,7 +120,12 @@ inline lg_progress()
 #ifndef PROGRESS_ALERTS_NOBODY
         lg_node_alert(left);
 #endif
-        left = 0
+        if
+#ifndef PROGRESS_CALLS_NO_STAND_IN
+        :: left -> left = 0; lg_node_call_stand_in()
+#endif
+        :: else -> left = 0
+        fi
     fi
 }
 
@@ -198,6 +208,10 @@ inline lg_wait_for()
         :: !handled[me]
         fi
     od;
+    if
+    :: urgent -> progress_if_due()
+    :: else
+    fi;
     if /* U4 */
     :: d_step { pollers > 1 -> pollers-- }
     :: d_step { pollers == 1 && sleepers > 0 -> pollers-- }
@@ -206,10 +220,7 @@ inline lg_wait_for()
 #endif
     :: d_step { pollers == 1 && sleepers == 0 -> pollers-- }
 #ifndef URGENT_RECORD_LEFT_BEHIND
-        if
-        :: urgent && HAS_RECORD -> lg_node_ring()
-        :: else
-        fi
+        lg_node_call_stand_in()
 #endif
     fi
 }
