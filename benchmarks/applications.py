@@ -1,5 +1,6 @@
 """Real programs from Debian, with the decks in decks/ and their right answers."""
 import math
+import os
 import re
 import shutil
 import subprocess
@@ -13,18 +14,52 @@ from pathlib import Path
 from cluster import SOURCE, Cluster, Contender
 
 
-def prepare_gromacs(folder: Path) -> None:
-    for step in ("solvate -cs spc216 -box 3.72412 -o box.gro",
-                 "grompp -f water-box.mdp -c box.gro"):
-        subprocess.run(["gmx", *step.split(), "-p", "water-box.top"], cwd=folder, check=True,
-                       capture_output=True)
+CAVITY = "/usr/share/doc/openfoam-examples/examples/incompressible/icoFoam/cavity/cavity"
+os.environ.setdefault("WM_PROJECT_DIR", "/usr/share/openfoam")  # OpenFOAM starts only with this.
 
 
-def prepare_hpcc(folder: Path) -> None:
-    text = Path("/usr/share/doc/hpcc/examples/_hpccinf.txt").read_text()
-    for key, value in (("Ns", 2000), ("Ps", 1), ("Qs", 2)):
-        text = re.sub(rf"(?m)^\d+(?= +{key}$)", str(value), text)
-    (folder / "hpccinf.txt").write_text(text)
+def run_steps(folder: Path, *steps: str) -> None:
+    for step in steps:
+        subprocess.run(step.split(), cwd=folder, check=True, capture_output=True)
+
+
+def edit(path: Path, changes: dict[str, object]) -> None:
+    """Replaces what each pattern matches."""
+    text = path.read_text()
+    for pattern, value in changes.items():
+        text = re.sub(pattern, str(value), text, flags=re.MULTILINE)
+    path.write_text(text)
+
+
+def grid(ranks: int) -> tuple[int, int]:
+    rows = max(each for each in range(1, math.isqrt(ranks) + 1) if ranks % each == 0)
+    return rows, ranks // rows
+
+
+def prepare_gromacs(folder: Path, _ranks: int) -> None:
+    run_steps(folder, "gmx solvate -cs spc216 -box 3.72412 -o box.gro -p water-box.top",
+              "gmx grompp -f water-box.mdp -c box.gro -p water-box.top")
+
+
+def prepare_hpcc(folder: Path, ranks: int) -> None:
+    rows, columns = grid(ranks)
+    shutil.copy("/usr/share/doc/hpcc/examples/_hpccinf.txt", folder / "hpccinf.txt")
+    edit(folder / "hpccinf.txt",
+         {r"^\d+(?= +Ns$)": 2000, r"^\d+(?= +Ps$)": rows, r"^\d+(?= +Qs$)": columns})
+
+
+def prepare_openfoam(folder: Path, ranks: int) -> None:
+    """The lid-driven cavity of the tutorials, with 100 by 100 cells, for 30 steps."""
+    rows, columns = grid(ranks)
+    shutil.copytree(CAVITY, folder, dirs_exist_ok=True)
+    edit(folder / "system/blockMeshDict", {r"\(20 20 1\)": "(100 100 1)"})
+    edit(folder / "system/controlDict",
+         {"^deltaT.*": "deltaT 0.001;", "^endTime.*": "endTime 0.03;",
+          "^writeInterval.*": "writeInterval 30;"})
+    (folder / "system/decomposeParDict").write_text(
+        "FoamFile { version 2.0; format ascii; class dictionary; object decomposeParDict; }\n"
+        f"numberOfSubdomains {ranks}; method simple; coeffs {{ n ({rows} {columns} 1); }}\n")
+    run_steps(folder, "blockMesh", "decomposePar")
 
 
 @dataclass(frozen=True)
@@ -35,7 +70,7 @@ class Application:
     right: float
     tolerance: float
     report: str = ""  # The file that holds the result, if not the standard output.
-    prepare: Callable[[Path], None] | None = None
+    prepare: Callable[[Path, int], None] | None = None  # Given the folder and the job's size.
 
 
 APPLICATIONS = {
@@ -43,6 +78,13 @@ APPLICATIONS = {
                               r"Total DFT energy =\s+(\S+)", -229.39582208, 1e-7),
     "nwchem-ccsdt": Application("nwchem-openmpi", "nwchem.openmpi water-ccsdt.nw",
                                 r"Total CCSD\(T\) energy:\s+(\S+)", -76.33219375, 1e-7),
+    "nwchem-mp2": Application("nwchem-openmpi", "nwchem.openmpi water-mp2.nw",
+                              r"(?s)\A.*Total MP2 energy +(\S+)", -76.23098937, 1e-7),
+    "nwchem-tce": Application("nwchem-openmpi", "nwchem.openmpi water-tce.nw",
+                              r"CCSD total energy / hartree += +(\S+)", -76.23805018, 1e-7),
+    "openfoam": Application("openfoam openfoam-examples", "icoFoam -parallel",
+                            r"(?s)\A.*Courant Number mean: (\S+)", 0.206136, 1e-5, "",
+                            prepare_openfoam),
     "lammps": Application("lammps", "lmp -log none -in charged-melt.lmp",
                           r"\n +200 +\S+ +\S+ +(\S+)", -3.3918835, 1e-6),
     "gromacs": Application("gromacs", "gmx_mpi mdrun -ntomp 1 -notunepme -dlb no -pin off",
@@ -65,7 +107,7 @@ def seconds(hosts: Cluster, contender: Contender, name: str) -> float:
     with tempfile.TemporaryDirectory(prefix="lugger-deck-") as place:
         folder = Path(shutil.copytree(SOURCE / "benchmarks/decks", Path(place) / name))
         if application.prepare:
-            application.prepare(folder)
+            application.prepare(folder, hosts.shape.hosts * hosts.shape.per_host)
         start = time.monotonic()
         succeeded, output = hosts.run(contender, command, timeout_s=180, cwd=folder)
         elapsed = time.monotonic() - start
