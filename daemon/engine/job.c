@@ -123,10 +123,12 @@ static void finish_if_all_have(struct job *job)
         if (!job->neighbours[i].finished)
             return;
     job->stage = STAGE_FINISHED;
-    if (parent_of(job))
-        tell(job, parent_of(job), LG_JOB_FINISH);
-    else
+    if (!parent_of(job)) {
         release(job);
+        return;
+    }
+    lg_wire_finish(job->engine->wire);
+    tell(job, parent_of(job), LG_JOB_FINISH);
 }
 
 static struct neighbour *sender_of(struct job *job, const struct lg_parcel *parcel)

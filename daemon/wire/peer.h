@@ -41,7 +41,9 @@ struct lg_wire {
     uint32_t pressure;
     uint32_t receives_missing; /* That the fabric has yet to be given. */
     uint32_t last_sender;      /* The rank to name if memory runs out. */
-    bool narrowed;
+    bool finished, narrowed;
+    struct lg_error suspicion; /* A loss after lg_wire_finish(). */
+    uint32_t suspicious_ticks;
     uint64_t tick_ns, next_tick_ns;
     uint64_t refused_since_ns, retry_ns; /* While the fabric asks us to try again. */
 };

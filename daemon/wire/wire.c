@@ -64,22 +64,32 @@ static void forget(struct lg_wire *wire, struct lg_peer *peer)
     lg_peer_discard(wire, peer);
 }
 
-void lg_peer_blame(struct lg_wire *wire, struct lg_peer *peer, const char *cause)
+static struct lg_error loss_of(struct lg_wire *wire, const struct lg_peer *peer, const char *cause)
 {
     struct lg_node *node = wire->node;
     struct lg_error err;
 
+    lg_error_set(&err, ECONNABORTED, LG_NODE_FORMAT " has lost " LG_NODE_FORMAT " on %s: %s",
+                 LG_NODE_NAME(node, node->shape.index), LG_NODE_NAME(node, peer->index),
+                 wire->options.fabric->interface, cause);
+    return err;
+}
+
+void lg_peer_blame(struct lg_wire *wire, struct lg_peer *peer, const char *cause)
+{
     if (!peer->gone && !peer->dismissed) {
-        lg_error_set(&err, ECONNABORTED, LG_NODE_FORMAT " has lost " LG_NODE_FORMAT " on %s: %s",
-                     LG_NODE_NAME(node, node->shape.index), LG_NODE_NAME(node, peer->index),
-                     wire->options.fabric->interface, cause);
-        lg_node_fail(node, &err);
+        const struct lg_error err = loss_of(wire, peer, cause);
+
+        lg_node_fail(wire->node, &err);
     }
 }
 
 void lg_peer_lose(struct lg_wire *wire, struct lg_peer *peer, const char *cause)
 {
-    lg_peer_blame(wire, peer, cause);
+    if (!wire->finished || peer->watched)
+        lg_peer_blame(wire, peer, cause);
+    else if (!peer->gone && !wire->suspicion.code)
+        wire->suspicion = loss_of(wire, peer, cause);
     forget(wire, peer);
 }
 
@@ -100,6 +110,9 @@ static void tick(struct lg_wire *wire)
 {
     char cause[160];
 
+    if (wire->suspicion.code && !wire->narrowed &&
+        wire->suspicious_ticks++ * wire->tick_ns >= wire->options.peer_timeout_ns)
+        lg_node_fail(wire->node, &wire->suspicion);
     for (struct lg_peer *peer = wire->all; peer; peer = peer->next) {
         bool pending = peer->spent != peer->acknowledged || lg_peer_has_queued(peer);
 
@@ -112,7 +125,8 @@ static void tick(struct lg_wire *wire)
         }
         snprintf(cause, sizeof(cause), "it has been silent for %g s; %s",
                  (double)wire->options.peer_timeout_ns / LG_NS_PER_S, remedy_for_silence());
-        lg_peer_lose(wire, peer, cause);
+        lg_peer_blame(wire, peer, cause);
+        forget(wire, peer);
     }
 }
 
@@ -160,6 +174,11 @@ void lg_wire_watch(struct lg_wire *wire, uint32_t node)
 
     if (peer)
         peer->watched = true;
+}
+
+void lg_wire_finish(struct lg_wire *wire)
+{
+    wire->finished = true;
 }
 
 void lg_wire_narrow(struct lg_wire *wire)

@@ -45,6 +45,9 @@ void lg_wire_watch(struct lg_wire *wire, uint32_t node);
 
 /* For the end of a job. */
 
+/* A node that is not watched may now leave before we learn that it may. An error on the way to it
+ * fails the job only if lg_wire_narrow() does not follow within the peer timeout. */
+void lg_wire_finish(struct lg_wire *wire);
 /* From now on, nodes that are not watched may be gone, and get nothing more. */
 void lg_wire_narrow(struct lg_wire *wire);
 /* The node may go once it has what is queued, and acknowledges that at once. */

@@ -21,6 +21,7 @@ struct port {
     struct event *events; /* By time. */
     struct lg_transfer receives[RECEIVES_MOST];
     unsigned receive_count;
+    const struct port *refused;
     bool unplugged, loses_one;
 };
 
@@ -70,7 +71,8 @@ static int send_to(struct lg_fabric *fabric, uint32_t peer, const struct lg_tran
     struct port *port = (struct port *)fabric, *to = &port->network->ports[peer];
     unsigned *seed = &port->network->seed;
 
-    (void)err;
+    if (to == port->refused)
+        return lg_fail(err, ECONNREFUSED, "refused");
     if (!draw(seed, 10))
         return -EAGAIN;
     if (port->loses_one && transfer->bytes > sizeof(struct lg_frame)) {
@@ -166,6 +168,11 @@ void network_unplug(struct network *network, uint32_t node)
     port->unplugged = true;
     while (port->events)
         drop(port, port->events);
+}
+
+void network_refuse(struct network *network, uint32_t from, uint32_t to)
+{
+    network->ports[from].refused = &network->ports[to];
 }
 
 void network_lose_one(struct network *network, uint32_t node)

@@ -17,5 +17,8 @@ uint64_t network_due_ns(const struct network *network, uint32_t node);
 /* Frames for the node vanish from now on. */
 void network_unplug(struct network *network, uint32_t node);
 
+/* Sends from one node to another fail from now on. */
+void network_refuse(struct network *network, uint32_t from, uint32_t to);
+
 /* The next frame with records from `node` vanishes, and nobody is told. */
 void network_lose_one(struct network *network, uint32_t node);

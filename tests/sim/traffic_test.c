@@ -155,16 +155,22 @@ static void take_turn(struct trial *trial)
     cluster_turn(&trial->cluster, false);
 }
 
+static void finish_rank(struct lg_rank *rank)
+{
+    struct lg_record head = {sizeof(head), LG_RECORD_JOB, LG_JOB_FINISH, .to = rank->id,
+                             .from = rank->id};
+    struct lg_draft draft;
+
+    if (lg_post_begin(rank->node, &rank->state->outbox, head, &draft))
+        lg_post_commit(rank->node, &draft, false);
+    else
+        fail();
+}
+
 static void finish_job(struct cluster *cluster)
 {
-    for (struct lg_rank *rank = cluster->ranks; rank < cluster->ranks + cluster->size; rank++) {
-        struct lg_record head = {sizeof(head), LG_RECORD_JOB, LG_JOB_FINISH, .to = rank->id,
-                                 .from = rank->id};
-        struct lg_draft draft;
-
-        assert_non_null(lg_post_begin(rank->node, &rank->state->outbox, head, &draft));
-        lg_post_commit(rank->node, &draft, false);
-    }
+    for (uint32_t rank = 0; rank < cluster->size; rank++)
+        finish_rank(&cluster->ranks[rank]);
 }
 
 static void run_to_the_end(struct cluster *cluster, uint64_t within_ns)
@@ -354,6 +360,51 @@ static void a_frame_that_vanishes_fails_the_job_and_does_not_hang_it(void **stat
     close_trial(&trial);
 }
 
+static void run_for(struct cluster *cluster, uint64_t ns)
+{
+    for (uint64_t end_ns = cluster->now_ns + ns; cluster->now_ns < end_ns;)
+        cluster_turn(cluster, ns > LG_NS_PER_MS);
+}
+
+/* Nodes 1 and 2 are siblings in the tree, so 2 may be released and gone before 1 hears of it. */
+static void lose_a_sibling_after_finishing(struct cluster *cluster)
+{
+    struct lg_buffer buffer = lg_contiguous(pattern, 1);
+
+    cluster_open(cluster, 3, 3, LG_MIB, 1);
+    run_for(cluster, LG_NS_PER_MS);
+    assert_int_equal(
+        lg_send_at_once(&cluster->ranks[1], &(struct lg_send){.buffer = &buffer, .to = 2}), 1);
+    finish_rank(&cluster->ranks[1]);
+    run_for(cluster, LG_NS_PER_MS);
+    network_refuse(cluster->network, 1, 2);
+    run_for(cluster, PEER_TIMEOUT_NS / 2);
+}
+
+static void a_node_that_leaves_first_fails_no_job(void **state)
+{
+    struct cluster cluster;
+
+    (void)state;
+    lose_a_sibling_after_finishing(&cluster);
+    finish_rank(&cluster.ranks[0]);
+    finish_rank(&cluster.ranks[2]);
+    run_to_the_end(&cluster, LG_NS_PER_S);
+    for (uint32_t node = 0; node < cluster.nodes; node++)
+        assert_false(lg_node_failed(&cluster.hosts[node].rank_view));
+    cluster_close(&cluster);
+}
+
+static void a_finished_nodes_loss_fails_a_job_that_does_not_end(void **state)
+{
+    struct cluster cluster;
+
+    (void)state;
+    lose_a_sibling_after_finishing(&cluster);
+    expect_failure(&cluster, UINT32_MAX, "sim0: refused");
+    cluster_close(&cluster);
+}
+
 static void a_job_that_was_suspended_as_a_whole_goes_on(void **state)
 {
     static struct trial trial;
@@ -376,6 +427,8 @@ int main(void)
         cmocka_unit_test(a_dead_node_fails_all_others_by_name),
         cmocka_unit_test(one_nodes_failure_reaches_all_with_its_cause),
         cmocka_unit_test(a_frame_that_vanishes_fails_the_job_and_does_not_hang_it),
+        cmocka_unit_test(a_node_that_leaves_first_fails_no_job),
+        cmocka_unit_test(a_finished_nodes_loss_fails_a_job_that_does_not_end),
         cmocka_unit_test(a_job_that_was_suspended_as_a_whole_goes_on),
     };
     unsigned seed = 1;
