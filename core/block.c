@@ -11,17 +11,22 @@
 #define STALLED (1U << 30)
 #define BLOCKS (STALLED - 1)
 
-__attribute__((cold)) static struct lg_block *flooded(struct lg_node *node, uint32_t sender)
+__attribute__((cold)) int lg_node_fail_flooded(struct lg_node *node, uint32_t sender)
 {
     struct lg_error err;
 
     lg_error_set(&err, ENOMEM,
                  LG_NODE_FORMAT
-                 " is out of shared memory, with %llu MiB of messages waiting, the latest "
+                 " is out of shared memory, with %llu MiB of messages waiting, some "
                  "from rank %u; receive them sooner, or raise --memory-budget and --heap-size",
                  LG_NODE_NAME(node, node->shape.index),
                  (unsigned long long)(lg_load(&node->segment->held_bytes) / LG_MIB), sender);
-    lg_node_fail(node, &err);
+    return lg_node_fail(node, &err);
+}
+
+static struct lg_block *flooded(struct lg_node *node, uint32_t sender)
+{
+    lg_node_fail_flooded(node, sender);
     return NULL;
 }
 

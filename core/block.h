@@ -5,6 +5,9 @@
 
 #include "core/node.h"
 
+/* Fails the job, since the node has no room for more messages like those of rank `sender`. */
+int lg_node_fail_flooded(struct lg_node *node, uint32_t sender);
+
 /* With room for a record of `bytes`. Returns NULL, and fails the job in the name of rank `sender`,
  * if the node can hold no more. */
 struct lg_block *lg_block_new(struct lg_node *node, uint32_t bytes, uint32_t sender);

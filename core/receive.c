@@ -150,14 +150,26 @@ int lg_receive_taken(struct lg_rank *rank, struct lugger_request *request, lg_re
     return rc;
 }
 
+/* The first search for a pattern files all waiting messages under it, which takes room. */
+static int find_message(struct lg_rank *rank, const struct lg_key *pattern,
+                        struct lg_block **message)
+{
+    struct lg_matcher *matcher = &rank->state->matcher;
+    struct lg_heap *heap = rank->node->heap;
+
+    if (lg_likely(!lg_match_find_message(heap, matcher, pattern, message)))
+        return 0;
+    return lg_node_fail_flooded(rank->node, lg_parcel_of(lg_at(heap, matcher->oldest)).head.from);
+}
+
 int lg_receive_post(struct lg_rank *rank, struct lugger_request *request)
 {
     struct lg_matcher *matcher = &rank->state->matcher;
     struct lg_heap *heap = rank->node->heap;
     struct lg_block *message = NULL;
 
-    if (matcher->oldest && lg_match_find_message(heap, matcher, &request->key, &message))
-        return lg_message_no_memory(rank);
+    if (matcher->oldest && find_message(rank, &request->key, &message))
+        return -ECONNABORTED;
     if (!message)
         return lg_match_post(heap, matcher, request) ? lg_message_no_memory(rank) : 0;
     lg_match_remove_message(heap, matcher, message);
@@ -180,8 +192,8 @@ int lg_receive_probe(struct lg_rank *rank, const struct lg_key *pattern,
     struct lg_block *message;
     struct lg_parcel parcel;
 
-    if (lg_match_find_message(heap, &rank->state->matcher, pattern, &message))
-        return lg_message_no_memory(rank);
+    if (find_message(rank, pattern, &message))
+        return -ECONNABORTED;
     if (!message)
         return 0;
     parcel = lg_parcel_of(message);
@@ -211,7 +223,7 @@ static int open_arrival(struct lg_rank *rank, const struct lg_parcel *parcel,
         return -EPROTO;
     if (!(ref = lg_rank_new_line(rank)) ||
         !(slot = lg_table_add(heap, &rank->state->arrivals, &key, ref)))
-        return lg_message_no_memory(rank);
+        return lg_node_fail_flooded(rank->node, parcel->head.from);
     *arrival = lg_at(heap, ref);
     **arrival = (struct lg_arrival){.coming_bytes = offer->bytes - data_bytes(parcel)};
     return slot->value == ref ? 0 : -EPROTO;
@@ -237,7 +249,9 @@ static inline int hear_message(struct lg_rank *rank, struct lg_parcel *parcel)
         return -ECONNABORTED;
     if (arrival)
         arrival->message = lg_ref_of(heap, message);
-    return lg_match_add_message(heap, matcher, message) ? lg_message_no_memory(rank) : 0;
+    if (lg_match_add_message(heap, matcher, message))
+        return lg_node_fail_flooded(rank->node, parcel->head.from);
+    return 0;
 }
 
 static int hear_piece(struct lg_rank *rank, struct lg_parcel *parcel)
