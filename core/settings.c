@@ -329,3 +329,14 @@ int lg_settings_check(const struct lg_settings *settings, struct lg_error *err)
     }
     return 0;
 }
+
+bool lg_provider_is_tcp(const char *provider)
+{
+    static const char *const names[] = {"tcp", "net", "sockets"};
+    const size_t length = strcspn(provider, ";");
+
+    for (size_t i = 0; i < LG_COUNT(names); i++)
+        if (length == strlen(names[i]) && strncmp(provider, names[i], length) == 0)
+            return true;
+    return false;
+}

@@ -112,3 +112,5 @@ void lg_settings_overlay(struct lg_settings *settings, const struct lg_settings 
 
 /* For a struct that came from another process: refuses values that no text could have given. */
 int lg_settings_check(const struct lg_settings *settings, struct lg_error *err);
+
+bool lg_provider_is_tcp(const char *provider);

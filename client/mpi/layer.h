@@ -107,6 +107,7 @@ void lg_mpi_native_windows(int change);
 void lg_mpi_count_native_on(MPI_Comm comm, enum lg_kind kind); /* Finds the reason itself. */
 
 void lg_mpi_native_start(void);
+void lg_mpi_native_settle(void); /* Collective, after the job's last native message. */
 void lg_mpi_native_end(void);
 
 /* For a test or probe that found nothing. */

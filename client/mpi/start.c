@@ -72,6 +72,7 @@ static int end(MPI_Comm self, int keyval, void *value, void *unused)
     lg_mpi_comms_end();
     lg_mpi.job = NULL;
     lg_mpi_report_end(job);
+    lg_mpi_native_settle();
     const int rc = lg_mpi_result(lg_session_end(job));
 
     lg_mpi.heap = NULL;

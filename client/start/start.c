@@ -166,6 +166,7 @@ static int form_nodes(struct starter *starter)
         const struct hello *hello = &starter->hellos[rank];
         uint64_t key[3] = {hello->network.id, hello->pid_namespace, by_domain ? hello->domain : 0};
 
+        /* NOLINTNEXTLINE(clang-analyzer-*): it cannot follow words that are read as bytes. */
         HASH_FIND(hh, hosts, key, sizeof(key), host);
         if (!host) {
             host = &room[HASH_COUNT(hosts)];
@@ -253,7 +254,7 @@ static int check_providers(struct starter *starter)
                 LG_HOST_BYTES, first->site.host, width, first->provider, first->protocol,
                 LG_HOST_BYTES, other->site.host, width, other->provider, other->protocol);
     }
-    starter->over_tcp = !strncmp(first->provider, "tcp", 3) || !strncmp(first->provider, "net", 3);
+    starter->over_tcp = lg_provider_is_tcp(first->provider);
     return 0;
 }
 
@@ -389,11 +390,25 @@ static bool is_released(void *job)
 }
 
 /* Sends go on meanwhile. Once all ranks are here, none that is left will ever be received. */
+/* No rank may still tend the other library when the first begins to shut it down: see
+ * lg_mpi_native_settle(). */
+static void stop_tending(struct lugger *job)
+{
+    struct lg_comm all = {job, LG_CHANNELS, .rank = job->world.rank, .size = job->world.size};
+
+    if (!job->tend)
+        return;
+    lg_barrier(&all); /* A failure shows again in the next wait. */
+    lg_collective_forget(&all);
+    job->tend = NULL;
+}
+
 int lg_session_end(struct lugger *job)
 {
     struct lg_draft draft;
     int rc = -ECONNABORTED;
 
+    stop_tending(job);
     lg_collective_forget(&job->world);
     lg_store(&job->rank.state->finalizing, 1);
     if (lg_session_begin(job, job->rank.id, LG_RECORD_JOB, sizeof(struct lg_record), &draft)) {

@@ -32,4 +32,3 @@ void lg_contest_free(struct lg_contest *contest);
 /* describe.c */
 extern const char *const lg_entrant_names[LG_ENTRANTS];
 json_t *lg_contest_report(const struct lg_contest *contest);
-bool lg_provider_is_tcp(const char *provider);

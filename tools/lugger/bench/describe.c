@@ -8,17 +8,6 @@
 
 const char *const lg_entrant_names[] = {"fabric", "lugger", "MPI over lugger", "native MPI"};
 
-bool lg_provider_is_tcp(const char *provider)
-{
-    static const char *const names[] = {"tcp", "net", "sockets"};
-    const size_t length = strcspn(provider, ";");
-
-    for (size_t i = 0; i < LG_COUNT(names); i++)
-        if (length == strlen(names[i]) && strncmp(provider, names[i], length) == 0)
-            return true;
-    return false;
-}
-
 static bool took_part(const struct lg_contest *contest, enum lg_entrant entrant)
 {
     return contest->entrants >> entrant & 1;
