@@ -199,6 +199,8 @@ static int call_library(const struct batch *batch, MPI_Request *handles, enum fo
 
 static int count_completed(const struct batch *batch, enum form form, struct outcome o)
 {
+    if (!o.number || (form == ANY && !o.indices)) /* The library need not check. */
+        return 0;
     if (form == SOME)
         return *o.number;
     return !*o.number ? 0 : form == ALL ? batch->natives : *o.indices != MPI_UNDEFINED;

@@ -119,7 +119,7 @@ static int act(struct lg_order_server *server, const struct lg_order *order, voi
     const struct lg_window_memory *memory = &order->part->memory;
     const struct lg_buffer buffer = buffer_of(server, order);
 
-    if (fields->steps & LG_STEP_DESCRIBE)
+    if (out && fields->steps & LG_STEP_DESCRIBE)
         memcpy(out, &(struct lg_window_shape){memory->bytes, memory->unit},
                sizeof(struct lg_window_shape));
     if (!fields->bytes)

@@ -264,7 +264,7 @@ def test_the_page_renders_and_the_trace_is_well_formed(tmp_path):
     assert seen["title"].endswith(odd) and seen["images"] == 0 and not seen["overflow"]
     assert seen["places"] == [each["source"]["label"] for each in report["sites"]]
     assert len(set(seen["rows"])) == 4 and seen["shaded"] == [True] * 4
-    assert min(seen["calls"]) >= 15
+    assert len(seen["calls"]) == 4 and max(seen["calls"]) == 18  # One rank's calls set the span.
 
     events = json.loads(trace.read_text())["traceEvents"]
     for rank in range(4):
