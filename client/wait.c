@@ -21,6 +21,7 @@
  * are likely to be back before it. */
 #define STAND_IN_NS (30 * LG_NS_PER_US)
 
+#define SHORT_WAIT_NS (20 * LG_NS_PER_US)
 #define TEND_NS (100 * LG_NS_PER_US)
 #define BUSY_TEND_NS LG_NS_PER_MS             /* While waits are short. */
 #define TENDING_SLEEP_NS (200 * LG_NS_PER_US) /* While the other library has work pending. */
@@ -136,7 +137,7 @@ static inline void ring_for_outbox(struct lugger *job)
 {
     struct lg_rank_state *state = job->rank.state;
 
-    if (lg_load(&job->node.segment->engine_state) != LG_ENGINE_AWAKE &&
+    if (atomic_load(&job->node.segment->engine_state) != LG_ENGINE_AWAKE &&
         lg_ring_has_record(&state->outbox) && !lg_load(&state->blocked))
         lg_node_ring(&job->node, true);
 }
@@ -217,13 +218,20 @@ static void sleep_until(struct waiter *waiter, uint64_t deadline_ns)
     pthread_mutex_unlock(&job->sleepers_lock);
 }
 
+/* The other library's poll takes a tenth of a short wait, and may yield the core. */
+static uint64_t tend_interval(struct lugger *job, uint64_t waited_ns)
+{
+    if (lg_load(&job->tending))
+        return waited_ns > SHORT_WAIT_NS ? 0 : TEND_NS;
+    return waited_ns > TEND_NS ? TEND_NS : BUSY_TEND_NS;
+}
+
 /* Returns the longest sleep that the other library can bear. */
 static uint64_t tend(struct lugger *job, uint64_t now_ns, uint64_t waited_ns)
 {
     if (!job->tend)
         return CHECK_NS;
-    if (lg_load(&job->tending) ||
-        now_ns - self.tended_ns > (waited_ns > TEND_NS ? TEND_NS : BUSY_TEND_NS)) {
+    if (now_ns - self.tended_ns > tend_interval(job, waited_ns)) {
         self.tended_ns = now_ns;
         lg_store(&job->tending, job->tend(job->tend_arg));
     }
@@ -325,7 +333,7 @@ int lg_wait_for(struct lugger *job, lg_condition *condition, void *arg, uint64_t
     uint64_t waiters;
     int rc;
 
-    /* Also W3, pairs with W4 in daemon/engine/loop.c, for the records that were posted quietly. */
+    /* With the load in ring_for_outbox() also W3, for the records that were posted quietly. */
     if (sleepers_of(atomic_fetch_add(&state->waiters, LG_POLLER + LG_VISIT)))
         lg_store(&state->asleep, 0);
     rc = poll_until(&waiter);

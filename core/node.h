@@ -94,6 +94,7 @@ struct lg_segment {
     _Atomic uint64_t budget_bytes;
 
     alignas(2 * LG_LINE) _Atomic uint32_t engine_state;
+    _Atomic uint64_t wanted_ns;   /* When a rank first rang for an engine that has yielded, or 0. */
     _Atomic uint32_t handed_over; /* A rank has left work to the engine and goes on to compute. */
 
     alignas(2 * LG_LINE) _Atomic uint64_t held_bytes; /* In blocks. */

@@ -51,6 +51,8 @@ void lg_node_ring(struct lg_node *node, bool now)
         return;
     lg_fence(); /* W3, pairs with W4 in daemon/engine/loop.c */
     state = lg_load(engine_state);
+    if (state == LG_ENGINE_AWAKE && !lg_load(&node->segment->wanted_ns))
+        lg_store(&node->segment->wanted_ns, lg_now_ns());
     if (state == LG_ENGINE_AWAKE || (state == LG_ENGINE_NAPPING && !now))
         return;
     if (atomic_exchange(engine_state, LG_ENGINE_AWAKE) != LG_ENGINE_AWAKE)

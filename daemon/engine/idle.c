@@ -3,7 +3,7 @@
 #define GAP_NS (500 * LG_NS_PER_US) /* Without work for this long, a streak is over. */
 #define OWN_CORE_GAP_NS LG_NS_PER_S
 #define WATCH_NS (500 * LG_NS_PER_US)
-#define LATE_NS LG_NS_PER_MS
+#define LATE_NS (400 * LG_NS_PER_US)
 #define TRIAL_LEAST_NS (200 * LG_NS_PER_US)
 #define TRIAL_MOST_NS (20 * LG_NS_PER_MS)
 #define FORGIVE_NS (25 * LG_NS_PER_MS) /* Each such time halves the trial. */
@@ -44,13 +44,12 @@ void lg_idle_note_nap(struct lg_idle *idle)
     idle->bursting = false;
 }
 
-bool lg_idle_note_yield(struct lg_idle *idle, uint64_t before_ns, uint64_t after_ns)
+bool lg_idle_note_absence(struct lg_idle *idle, uint64_t wanted_ns, uint64_t now_ns)
 {
-    idle->holding_ns = 0;
-    if (after_ns - before_ns < LATE_NS)
+    if (now_ns < wanted_ns + LATE_NS)
         return false;
     idle->trial_ns = lg_min(4 * idle->trial_ns, TRIAL_MOST_NS);
-    idle->streak_ns = idle->late_ns = after_ns;
+    idle->streak_ns = idle->late_ns = now_ns;
     return true;
 }
 
@@ -75,8 +74,10 @@ enum lg_idle_action lg_idle_choose(struct lg_idle *idle, uint64_t now_ns, bool d
 
 bool lg_idle_hold(struct lg_idle *idle, uint64_t now_ns)
 {
-    if (!idle->dozing_ns)
+    if (!idle->dozing_ns) {
+        idle->holding_ns = 0;
         return false;
+    }
     if (idle->holds_to_skip) {
         idle->holds_to_skip--;
         return false;

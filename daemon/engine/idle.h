@@ -35,8 +35,8 @@ void lg_idle_note_work(struct lg_idle *idle, uint64_t now_ns, bool bursting);
 void lg_idle_note_computing_rank(struct lg_idle *idle, uint64_t now_ns);
 void lg_idle_note_nap(struct lg_idle *idle);
 
-/* Returns true if the yield came back late. */
-bool lg_idle_note_yield(struct lg_idle *idle, uint64_t before_ns, uint64_t after_ns);
+/* After a yield, during which the engine was wanted. Returns true if it came back late. */
+bool lg_idle_note_absence(struct lg_idle *idle, uint64_t wanted_ns, uint64_t now_ns);
 
 /* `dozing`: see lg_node_dozes(). */
 enum lg_idle_action lg_idle_choose(struct lg_idle *idle, uint64_t now_ns, bool dozing);

@@ -35,6 +35,7 @@ struct loop {
     int epoll;
     bool slice_is_short;
     uint64_t next_door_ns, next_survey_ns;
+    uint64_t yielded_ns; /* When the yield before this pass began, or 0. */
 };
 
 /* A short slice lets a woken engine preempt a rank at once (Linux 6.12; older ones ignore it). But
@@ -96,11 +97,26 @@ static void announce(struct loop *loop, enum lg_engine_state state)
     lg_fence(); /* W4, pairs with W3 in core/wake.c: the next pass sees what rang no bell. */
 }
 
+/* Time away matters only if somebody wanted the engine meanwhile. */
+static void note_absence(struct loop *loop, uint64_t wanted_ns, uint64_t now_ns)
+{
+    if (wanted_ns && lg_idle_note_absence(&loop->idle, wanted_ns, now_ns))
+        lg_count(&loop->segment->counters.late_yields, 1);
+}
+
 static void yield(struct loop *loop, uint64_t now_ns)
 {
+    if (lg_spin_goes_on(&loop->spin, now_ns))
+        return;
     set_slice(loop, false);
-    if (lg_idle_note_yield(&loop->idle, now_ns, lg_spin_turn(&loop->spin, now_ns)))
-        lg_count(&loop->segment->counters.late_yields, 1);
+    if (loop->idle.own_core) {
+        note_absence(loop, now_ns, lg_spin_turn(&loop->spin, now_ns));
+        return;
+    }
+    lg_store(&loop->segment->wanted_ns, 0);
+    loop->yielded_ns = now_ns;
+    now_ns = lg_spin_turn(&loop->spin, now_ns);
+    note_absence(loop, lg_load(&loop->segment->wanted_ns), now_ns);
 }
 
 static void block(struct loop *loop, uint64_t timeout_ns)
@@ -148,6 +164,7 @@ static void run(struct loop *loop)
     while (!engine->over) {
         uint64_t now_ns = lg_now_ns();
         enum lg_idle_action action = choose(loop, now_ns);
+        bool worked;
 
         if (action == LG_IDLE_SLEEP && engine->stand_in_ns <= now_ns + LG_NAP_NS)
             action = LG_IDLE_NAP;
@@ -157,7 +174,10 @@ static void run(struct loop *loop)
         }
         /* A pass that follows a wake-up most likely has work, and need not be rung for. */
         announce(loop, just_woke ? LG_ENGINE_AWAKE : states[action]);
-        if (lg_engine_step(engine, now_ns)) {
+        worked = lg_engine_step(engine, now_ns);
+        note_absence(loop, engine->needed ? loop->yielded_ns : 0, now_ns);
+        loop->yielded_ns = 0;
+        if (worked) {
             /* Heartbeats alone would keep an engine polling on its own core for ever. */
             if (!loop->idle.own_core || engine->served || engine->delivered)
                 lg_idle_note_work(&loop->idle, now_ns, engine->bursting);

@@ -41,7 +41,7 @@ static uint64_t chatter_until_it_polls(struct clocked *engine)
 
 static void be_late(struct clocked *engine)
 {
-    assert_true(lg_idle_note_yield(&engine->idle, engine->now_ns, engine->now_ns + 3 * MS));
+    assert_true(lg_idle_note_absence(&engine->idle, engine->now_ns, engine->now_ns + 3 * MS));
     assert_int_equal(after(engine, 3 * MS), LG_IDLE_SLEEP);
 }
 
@@ -76,7 +76,7 @@ static void late_yields_lengthen_the_trial_and_time_shortens_it(void **state)
     uint64_t first_ns = chatter_until_it_polls(&engine), trial_ns = first_ns;
 
     (void)state;
-    assert_false(lg_idle_note_yield(&engine.idle, engine.now_ns, engine.now_ns + 20 * US));
+    assert_false(lg_idle_note_absence(&engine.idle, engine.now_ns, engine.now_ns + 20 * US));
     for (int i = 0; i < 3; i++) {
         uint64_t shorter_ns = trial_ns;
 
