@@ -23,10 +23,12 @@ def pytest_configure():
 
 
 def pytest_collection_modifyitems(items):
-    """Under a sanitizer a `skipif` is not counted, since the plain build answers for it."""
+    """Under a sanitizer a `skipif` is not counted, since the plain build answers for it. A file
+    may also list in SANITIZED parts of the only names that run there."""
     if harness.SANITIZER:
         items[:] = [item for item in items
-                    if not any(mark.args[0] for mark in item.iter_markers("skipif"))]
+                    if not any(mark.args[0] for mark in item.iter_markers("skipif"))
+                    and any(part in item.name for part in getattr(item.module, "SANITIZED", [""]))]
 
 
 def pytest_sessionfinish(session):

@@ -7,18 +7,12 @@ from pathlib import Path
 import pytest
 
 from browser import evaluate
-from harness import (FOREIGN, LUGGER, PEER_MPIS, PYTHON, SANITIZER, SOURCE, SYSTEM_MPIS,
-                     abi, built, mpirun, need, need_root, run)
+from harness import (FOREIGN, LUGGER, PEER_MPIS, PYTHON, SOURCE, SYSTEM_MPIS, abi, built,
+                     mpirun, need, need_root, run)
 
 PROGRAMS = SOURCE / "tests/advise"
 WORK_S = 0.008
 SANITIZED = ("every_call", "undisturbed", "page_renders", "own_line", "exit_status")
-
-
-@pytest.fixture(autouse=True)
-def _few_under_sanitizers(request):
-    if SANITIZER and not any(word in request.node.name for word in SANITIZED):
-        pytest.skip("left to the plain build")
 
 
 def program(name, mpi="ompi"):
@@ -218,7 +212,7 @@ def test_every_call_is_counted_with_its_bytes(mpi):
 def test_the_program_is_undisturbed(mpi, tmp_path):
     result = mpirun(2, LUGGER, "advise", "--json", "-o", tmp_path / "report",
                     program("undisturbed", mpi), mpi=mpi)
-    assert result.stdout.split() == ["ok", "ok"]
+    assert result.stdout.replace("\n", "") == "okok"  # MPICH writes a line in two parts.
     watched = {each["source"]["function"]
                for each in with_slack(json.loads((tmp_path / "report").read_text()))["sites"]
                if each["receive_buffer"] and each["receive_buffer"]["after"]}
