@@ -13,7 +13,6 @@ if sanitizer != ''
   # `lugger run` puts its preload before the sanitizer's runtime.
   test_env.set('ASAN_OPTIONS', 'verify_asan_link_order=0')
   test_env.set('LSAN_OPTIONS', 'print_suppressions=0:suppressions=' + meson.current_source_dir() / 'lsan.supp')
-  test_env.set('TSAN_OPTIONS', 'suppressions=' + meson.current_source_dir() / 'tsan.supp')
   test_env.set('UBSAN_OPTIONS', 'halt_on_error=1:print_stacktrace=1')
 endif
 

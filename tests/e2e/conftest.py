@@ -18,6 +18,7 @@ GRACE_S = 6  # An engine notices the death of its ranks within 5 s.
 def pytest_configure():
     processes.adopt_orphans()
     signal.signal(signal.SIGTERM, signal.default_int_handler)  # Meson's timeout.
+    os.environ["TSAN_OPTIONS"] = f"suppressions={Path(__file__).with_name('tsan.supp')}"
     for name in [name for name in os.environ if name.startswith("LUGGER_")]:
         del os.environ[name]
 
