@@ -5,12 +5,18 @@
 #include "client/mpi/p2p.h"
 
 #include <stdlib.h>
+#include <unistd.h>
 
 /* Programs come to rely on Open MPI sending so much whether or not the buffer has room. */
 #define UNCHARGED_BYTES (LG_MPI_LARGE ? 0 : 64 * LG_KIB)
 
 /* The buffer is free for reuse at any time, so a flush waits only to bound all copies to this. */
 #define UNFLUSHED_BYTES (64 * LG_MIB)
+
+/* A message may have been received while the news of that is on its way, or while another thread
+ * is settling it. So a full buffer is an error only after some seconds. */
+#define ROOM_TRIES 10000
+#define ROOM_NAP_US 200
 
 struct lg_mpi_space {
     bool is_attached;
@@ -64,15 +70,17 @@ static const struct lg_mpi_request_kind buffered = {.finish = finish};
 
 static int find_room(struct lg_mpi_space *space, struct copy *copy)
 {
-    if (charge(space, copy))
-        return MPI_SUCCESS;
-    lg_poll(lg_mpi.job);
-    lg_mpi_abandoned_settle(NULL, NULL);
-    if (charge(space, copy))
-        return MPI_SUCCESS;
-    return lg_mpi_error(MPI_ERR_BUFFER,
-                        "the attached buffer of %llu bytes has no room for a send of %llu",
-                        (unsigned long long)space->capacity, (unsigned long long)copy->bytes);
+    for (int tries = 0; !charge(space, copy); tries++) {
+        if (tries == ROOM_TRIES || copy->bytes > space->capacity)
+            return lg_mpi_error(
+                MPI_ERR_BUFFER, "the attached buffer of %llu bytes has no room for a send of %llu",
+                (unsigned long long)space->capacity, (unsigned long long)copy->bytes);
+        if (tries)
+            usleep(ROOM_NAP_US);
+        lg_poll(lg_mpi.job);
+        lg_mpi_abandoned_settle(NULL, NULL);
+    }
+    return MPI_SUCCESS;
 }
 
 int lg_mpi_send_buffered(const struct lg_mpi_transfer *t)

@@ -182,6 +182,19 @@ static void a_buffered_send_needs_no_receive_and_its_room_comes_back(void)
         check_message(&status, data, LARGE_BYTES, tag);
         MPI_Sendrecv(NULL, 0, MPI_INT, previous, 9, NULL, 0, MPI_INT, next, 9, WORLD, &status);
     }
+    if (carried) { /* The sender cannot know when room comes back, so it waits a while for that. */
+        unsigned char *data = patterned(LARGE_BYTES, (unsigned)rank);
+        unsigned char *in = allocate(2 * (size_t)LARGE_BYTES);
+        MPI_Request requests[2];
+
+        MPI_Irecv(in, LARGE_BYTES, MPI_BYTE, previous, 0, WORLD, &requests[0]);
+        MPI_Irecv(in + LARGE_BYTES, LARGE_BYTES, MPI_BYTE, previous, 0, WORLD, &requests[1]);
+        MPI_Barrier(WORLD);
+        MPI_Bsend(data, LARGE_BYTES, MPI_BYTE, next, 0, WORLD);
+        MPI_Bsend(data, LARGE_BYTES, MPI_BYTE, next, 0, WORLD);
+        MPI_Waitall(2, requests, MPI_STATUSES_IGNORE);
+        CHECK(memcmp(in, in + LARGE_BYTES, LARGE_BYTES) == 0);
+    }
     detach(room);
 }
 
