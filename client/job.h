@@ -13,7 +13,7 @@ struct lg_sleeper;
 struct lugger {
     struct lg_node node;
     struct lg_rank rank;
-    struct lg_comm world;
+    struct lg_comm world, own;
 
     /* See wait.c. */
     bool (*tend)(void *arg);

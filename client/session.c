@@ -13,6 +13,11 @@ struct lg_comm *lg_session_world(struct lugger *job)
     return &job->world;
 }
 
+struct lg_comm *lg_session_own_world(struct lugger *job)
+{
+    return &job->own;
+}
+
 struct lg_heap *lg_session_heap(struct lugger *job)
 {
     return job->node.heap;

@@ -40,7 +40,8 @@ int lg_session_start(const struct lg_start *start, struct lg_settings *settings,
                      struct lugger **job);
 int lg_session_end(struct lugger *job); /* Frees `job` whatever it returns. */
 
-struct lg_comm *lg_session_world(struct lugger *job); /* Has context 0. */
+struct lg_comm *lg_session_world(struct lugger *job);     /* Has context 0. */
+struct lg_comm *lg_session_own_world(struct lugger *job); /* For lugger's own collectives. */
 struct lg_heap *lg_session_heap(struct lugger *job);
 struct lg_rank *lg_session_rank(struct lugger *job); /* See core/node.h. */
 

@@ -60,6 +60,10 @@ static void start(void)
     if (lg_settings_from_environment(&settings, &err) < 0)
         lg_settings_defaults(&settings);
     lg_mpi_roll_call("advise", settings.start_timeout_ns);
+#ifndef OPEN_MPI
+    /* The program's last MPI_T_finalize() would free settings that end()'s collectives read. */
+    PMPI_T_init_thread(MPI_THREAD_SINGLE, &level);
+#endif
     PMPI_Comm_dup(MPI_COMM_WORLD, &everyone);
     PMPI_Comm_rank(everyone, &rank);
     PMPI_Comm_size(everyone, &ranks);

@@ -1,5 +1,6 @@
 #include "client/mpi/report.h"
 
+#include "client/collective.h"
 #include "client/preload/notice.h"
 #include "core/node.h"
 
@@ -37,7 +38,8 @@ void lg_mpi_report_start(const struct lg_settings *settings, struct lugger *job,
     snprintf(notice.provider, sizeof(notice.provider), "%s", settings->provider);
     lg_notice_send(&notice);
     reporter = settings->stats[0] || settings->summary ? notice.rank : notice.ranks;
-    PMPI_Allreduce(MPI_IN_PLACE, &reporter, 1, MPI_INT, MPI_MIN, MPI_COMM_WORLD);
+    if (lg_allreduce(lg_session_own_world(job), &reporter, &reporter, 1, LUGGER_INT32, LUGGER_MIN))
+        reporter = notice.ranks; /* The job has failed, which the program's first call learns. */
     if (reporter < notice.ranks)
         lg_mpi_tally = &tally;
 }
@@ -58,18 +60,19 @@ static void read_totals(struct lugger *job, struct lg_totals *totals)
     }
 }
 
+/* After the program's MPI_T_finalize(), a native reduction crashes MVAPICH. */
 void lg_mpi_report_end(struct lugger *job)
 {
+    struct lg_comm *all = lg_session_own_world(job);
     struct lg_totals mine = {0};
 
-    if (lg_mpi_tally) {
-        /* An engine's counters are final only when all ranks are here. */
-        PMPI_Barrier(MPI_COMM_WORLD);
-        read_totals(job, &mine);
-        PMPI_Reduce(&mine, &notice.totals, sizeof(mine) / sizeof(uint64_t), MPI_UINT64_T, MPI_SUM,
-                    reporter, MPI_COMM_WORLD);
-    }
-    if (notice.rank != reporter)
+    /* An engine's counters are final only when all ranks are here. */
+    if (!lg_mpi_tally || lg_barrier(all))
+        return;
+    read_totals(job, &mine);
+    if (lg_allreduce(all, &mine, &notice.totals, sizeof(mine) / sizeof(uint64_t), LUGGER_UINT64,
+                     LUGGER_SUM) ||
+        notice.rank != reporter)
         return;
     notice.type = LG_NOTICE_TOTALS;
     lg_notice_send(&notice);

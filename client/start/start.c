@@ -364,6 +364,7 @@ int lg_session_start(const struct lg_start *start, struct lg_settings *settings,
     starter.places = calloc(size, sizeof(*starter.places));
     if (job && starter.hellos && starter.adverts && starter.places) {
         *job = (struct lugger){.world = {job, .rank = start->rank, .size = start->size},
+                               .own = {job, LG_CHANNELS, .rank = start->rank, .size = start->size},
                                .sleepers_lock = PTHREAD_MUTEX_INITIALIZER,
                                .socket = -1,
                                .settings = *settings};
@@ -394,12 +395,8 @@ static bool is_released(void *job)
  * lg_mpi_native_settle(). */
 static void stop_tending(struct lugger *job)
 {
-    struct lg_comm all = {job, LG_CHANNELS, .rank = job->world.rank, .size = job->world.size};
-
-    if (!job->tend)
-        return;
-    lg_barrier(&all); /* A failure shows again in the next wait. */
-    lg_collective_forget(&all);
+    if (job->tend)
+        lg_barrier(&job->own); /* A failure shows again in the next wait. */
     job->tend = NULL;
 }
 
@@ -409,6 +406,7 @@ int lg_session_end(struct lugger *job)
     int rc = -ECONNABORTED;
 
     stop_tending(job);
+    lg_collective_forget(&job->own);
     lg_collective_forget(&job->world);
     lg_store(&job->rank.state->finalizing, 1);
     if (lg_session_begin(job, job->rank.id, LG_RECORD_JOB, sizeof(struct lg_record), &draft)) {

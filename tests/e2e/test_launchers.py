@@ -26,6 +26,12 @@ def test_a_job_crosses_hosts_under_its_own_launcher(testbed, tmp_path, mpi):
     assert_carried(testbed(2).mpirun(2, 2, *steady(mpi, stats), mpi=mpi), stats, 4)
 
 
+def test_mpich_ends_although_its_ranks_sent_only_one_way(testbed, tmp_path):
+    bed = testbed(2)
+    for _ in range(8):  # Its UCX device hangs in a third of such jobs, if nothing prevents it.
+        bed.mpirun(2, 2, *steady("mpich", tmp_path / "stats"), mpi="mpich", timeout=30)
+
+
 class Slurm:
     def __init__(self, bed):
         need("slurmctld", "slurmd", "srun", "munged")

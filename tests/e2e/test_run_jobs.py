@@ -32,6 +32,12 @@ def test_stats_count_every_call_and_byte(mpi):
     assert not any(kind["carried"] or kind["native"] for kind in stats["calls"].values())
 
 
+@pytest.mark.parametrize("command", [["run", "--summary"], ["advise"]], ids=["run", "advise"])
+def test_reports_outlast_the_tool_interface(command):
+    result = mpirun(3, LUGGER, *command, ring("mvapich"), "tools", mpi="mvapich")
+    assert result.stdout == "ok\n" and "3 ranks" in result.stderr
+
+
 def test_native_flag_is_obeyed_and_reported():
     result, stats = run_with_stats(2, ring(), flags=["--native", "p2p", "--summary"])
     assert stats["calls"]["p2p"] == {

@@ -1,4 +1,4 @@
-/* ring [fork|abort|pause]: passes ROUNDS numbers round the ranks, with a disturbance half-way. */
+/* ring [fork|abort|pause|tools]: passes ROUNDS numbers round the ranks, with a disturbance. */
 #include <mpi.h>
 
 #include <signal.h>
@@ -69,6 +69,10 @@ int main(int argc, char **argv)
         MPI_Send(&sent, 1, MPI_INT, (rank + 1) % size, round, MPI_COMM_WORLD);
         MPI_Wait(&request, MPI_STATUS_IGNORE);
         check(received == left + round, "message");
+    }
+    if (strcmp(disturbance, "tools") == 0) {
+        MPI_T_init_thread(MPI_THREAD_SINGLE, &size);
+        MPI_T_finalize();
     }
     MPI_Finalize();
     if (rank == 0)
