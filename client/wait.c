@@ -49,6 +49,7 @@ struct waiter {
 
 static _Thread_local struct {
     struct lg_spin spin;
+    struct lg_shyness shyness;
     uint64_t tended_ns;
     uint64_t missing_ns, turned_ns; /* The first and the latest turn of a run of empty polls. */
     uint32_t misses;
@@ -113,7 +114,7 @@ __attribute__((noinline)) static bool await_token(struct lugger *job)
     while (!lg_token_grab(&job->rank)) {
         if (has_failed(job))
             return false;
-        if (now_ns - began_ns < SECOND_POLL_NS)
+        if (now_ns - began_ns < SECOND_POLL_NS && !lg_is_shy(&self.shyness, now_ns))
             lg_spin_turn(&self.spin, now_ns);
         else
             lg_token_await(&job->rank, now_ns + CHECK_NS);
@@ -246,6 +247,8 @@ static void call_stand_ins(struct lugger *job, uint64_t idle_ns)
 
 static bool should_sleep(const struct waiter *waiter, uint64_t now_ns)
 {
+    if (lg_is_shy(&self.shyness, now_ns))
+        return true;
     if (lg_pollers_of(lg_load(&waiter->job->rank.state->waiters)) > 1)
         return now_ns - waiter->began_ns > SECOND_POLL_NS;
     return now_ns - waiter->idle_since_ns >
@@ -258,6 +261,7 @@ static uint64_t doze(struct lugger *job, uint64_t now_ns)
 {
     struct lg_rank_state *state = job->rank.state;
     uint32_t dozing = lg_load(&state->dozing);
+    uint64_t after_ns;
 
     if (job->node.shape.nodes > 1 && dozing < lg_max(lg_pollers_of(lg_load(&state->waiters)), 1)) {
         lg_store(&state->dozing, dozing + 1);
@@ -265,13 +269,24 @@ static uint64_t doze(struct lugger *job, uint64_t now_ns)
             lg_node_dozes(&job->node))
             lg_node_ring(&job->node, true);
     }
-    return lg_spin_turn(&self.spin, now_ns);
+    after_ns = lg_spin_turn(&self.spin, now_ns);
+    lg_shyness_note_yield(&self.shyness, now_ns, after_ns);
+    return after_ns;
 }
 
 static void stop_dozing(struct lg_rank_state *state)
 {
     if (lg_load(&state->dozing))
         lg_store(&state->dozing, 0);
+}
+
+/* A partner on another core of the node answers sooner than a sleep would end. */
+static bool spins_shyly(const struct waiter *waiter, uint64_t now_ns)
+{
+    const struct lg_node *node = &waiter->job->node;
+
+    return lg_is_shy(&self.shyness, now_ns) && now_ns - waiter->idle_since_ns < LG_SPIN_NS &&
+           node->shape.local_count > 1 && !lg_node_is_crowded(node);
 }
 
 /* Returns false once the waiter's patience is over. */
@@ -291,13 +306,15 @@ static bool idle(struct waiter *waiter)
     if (self.tended_ns == now_ns &&
         (waiter->condition(waiter->arg) || lg_progress_is_due(waiter->job->rank.state)))
         return true;
-    if (lg_spin_goes_on(&self.spin, now_ns))
+    if (lg_spin_goes_on(&self.spin, now_ns) || spins_shyly(waiter, now_ns))
         return true;
-    call_stand_ins(waiter->job, now_ns - waiter->idle_since_ns);
-    if (!should_sleep(waiter, now_ns))
+    if (!should_sleep(waiter, now_ns)) {
+        call_stand_ins(waiter->job, now_ns - waiter->idle_since_ns);
         doze(waiter->job, now_ns);
-    else if (!waiter->condition(waiter->arg))
+    } else if (!waiter->condition(waiter->arg)) {
+        call_stand_ins(waiter->job, LG_NEVER);
         sleep_until(waiter, now_ns + lg_min(sleep_ns, waiter->patience_ns - waited_ns));
+    }
     return true;
 }
 
@@ -388,6 +405,8 @@ void lg_poll_missed(struct lugger *job)
     if (misses < MISSES_PER_TURN)
         self.missing_ns = now_ns;
     call_stand_ins(job, now_ns - self.missing_ns);
+    if (lg_is_shy(&self.shyness, now_ns) && !lg_node_is_crowded(&job->node))
+        return;
     /* Only a loop that does nothing else may let the engine keep the core. */
     if (now_ns - self.turned_ns > MISSES_PER_TURN * TIGHT_MISS_NS) {
         self.turned_ns = misses % (4 * MISSES_PER_TURN) == 4 * MISSES_PER_TURN - 1

@@ -31,6 +31,7 @@ struct loop {
     struct lg_segment *segment;
     struct lg_idle idle;
     struct lg_spin spin;
+    struct lg_shyness shyness; /* Of other programs. Our own ranks are the idle policy's matter. */
     struct sighting *sightings; /* By local rank. */
     int epoll;
     bool slice_is_short;
@@ -84,6 +85,10 @@ static enum lg_idle_action choose(struct loop *loop, uint64_t now_ns)
         if (some_rank_computes(loop, now_ns))
             lg_idle_note_computing_rank(&loop->idle, now_ns);
     }
+    if (lg_is_shy(&loop->shyness, now_ns)) {
+        lg_idle_note_computing_rank(&loop->idle, now_ns);
+        return lg_idle_choose(&loop->idle, now_ns, false);
+    }
     return lg_idle_choose(&loop->idle, now_ns,
                           loop->options.fabric && !loop->idle.own_core &&
                               lg_node_dozes(loop->options.engine->node));
@@ -117,6 +122,8 @@ static void yield(struct loop *loop, uint64_t now_ns)
     loop->yielded_ns = now_ns;
     now_ns = lg_spin_turn(&loop->spin, now_ns);
     note_absence(loop, lg_load(&loop->segment->wanted_ns), now_ns);
+    if (loop->idle.dozing_ns)
+        lg_shyness_note_yield(&loop->shyness, loop->yielded_ns, now_ns);
 }
 
 static void block(struct loop *loop, uint64_t timeout_ns)
