@@ -34,6 +34,7 @@ luggerd_sources = seats_sources + files(
   'engine/pending.c',
   'engine/placement.c',
   'engine/report.c',
+  'fabric/kallsyms.c',
   'main.c',
 )
 luggerd_deps = [engine_dep, fabric_dep, service_dep, hwloc_dep, dependency('jansson')]
