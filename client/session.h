@@ -115,6 +115,10 @@ void *lg_session_begin(struct lugger *job, uint32_t to, enum lg_record_type type
 void lg_session_commit(struct lugger *job, struct lg_draft *draft, bool waits);
 void lg_session_flush(struct lugger *job);
 
+/* For a rank that is unlikely to send more or wait soon. An engine that has yielded the core to it
+ * gets to send what is in the outbox now, and not at the end of the rank's time slice. */
+void lg_session_give_way(struct lugger *job);
+
 /* For a rank that has given the engine a long task and may now compute. An engine that shares its
  * core starts at once, and not at the end of the rank's time slice. It may cost a system call. */
 void lg_session_hand_over(struct lugger *job);

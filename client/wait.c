@@ -149,6 +149,15 @@ void lg_session_flush(struct lugger *job)
     ring_for_outbox(job);
 }
 
+void lg_session_give_way(struct lugger *job)
+{
+    const struct lg_segment *segment = job->node.segment;
+
+    if (lg_unlikely(lg_ring_has_record(&job->rank.state->outbox)) &&
+        lg_load(&segment->engine_state) == LG_ENGINE_AWAKE && !lg_load(&segment->engine_has_core))
+        sched_yield();
+}
+
 void lg_session_hand_over(struct lugger *job)
 {
     struct lg_segment *segment = job->node.segment;
@@ -379,7 +388,14 @@ bool lg_request_condition(void *request)
 
 int lg_wait_request(struct lugger *job, struct lugger_request *request)
 {
-    return lg_request_done(request) ? 0 : lg_wait(job, lg_request_condition, request);
+    struct lg_rank_state *state = job->rank.state;
+    const int rc = lg_request_done(request) ? 0 : lg_wait(job, lg_request_condition, request);
+
+    /* A rank with more to receive may be passing messages on, which can then share a frame. */
+    if (lg_unlikely(lg_ring_has_record(&state->outbox)) && !lg_ring_has_record(&state->inbox) &&
+        !lg_load(&state->matcher.unexpected_count))
+        lg_session_give_way(job);
+    return rc;
 }
 
 int lg_poll(struct lugger *job)

@@ -377,6 +377,8 @@ static int wait_all(struct batch *batch, struct outcome o)
             lg_mpi_request_attend(find(batch->handles[i]));
     if (!all_are_done(batch))
         check_job(batch, lg_wait(lg_mpi.job, all_are_done, batch));
+    if (batch->count > 1)
+        lg_session_give_way(lg_mpi.job);
     return collect_many(batch, rc, ALL, o);
 }
 

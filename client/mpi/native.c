@@ -26,8 +26,10 @@ void lg_mpi_native_used(void)
 void lg_mpi_count_native(enum lg_kind kind, enum lg_route reason)
 {
     lg_mpi_native_used();
-    if (lg_mpi.job && !lg_mpi_depth)
+    if (lg_mpi.job && !lg_mpi_depth) {
         lg_mpi_count(kind, reason, 0);
+        lg_session_give_way(lg_mpi.job); /* The library may spin. */
+    }
 }
 
 void lg_mpi_count_native_on(MPI_Comm comm, enum lg_kind kind)

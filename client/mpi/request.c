@@ -154,11 +154,13 @@ static bool is_done(void *request)
 
 void lg_mpi_request_await(struct lg_mpi_request *request)
 {
+    const bool is_plain = !request->kind || !request->kind->is_done;
+
     lg_mpi_request_attend(request);
-    if (!lg_mpi_request_is_done(request)) {
-        const bool is_plain = !request->kind || !request->kind->is_done;
-        const int rc = is_plain ? lg_wait_request(lg_mpi.job, request->core)
-                                : lg_wait(lg_mpi.job, is_done, request);
+    if (request->phase == LG_MPI_ACTIVE && (request->core || !is_plain)) {
+        const int rc = is_plain           ? lg_wait_request(lg_mpi.job, request->core)
+                       : is_done(request) ? 0
+                                          : lg_wait(lg_mpi.job, is_done, request);
 
         if (lg_unlikely(rc < 0))
             lg_mpi_request_fail(request, lg_mpi_failure(rc));

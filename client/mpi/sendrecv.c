@@ -74,10 +74,13 @@ static int exchange(struct halves *halves, MPI_Request *handle, MPI_Status *stat
         lg_mpi_request_wait(request, MPI_STATUS_IGNORE);
         return rc;
     }
-    if (!handle)
-        return lg_mpi_request_wait(request, status);
-    *handle = request->handle;
-    return MPI_SUCCESS;
+    if (handle) {
+        *handle = request->handle;
+        return MPI_SUCCESS;
+    }
+    rc = lg_mpi_request_wait(request, status);
+    lg_session_give_way(lg_mpi.job);
+    return rc;
 }
 
 struct half {

@@ -1,10 +1,10 @@
 /* The idle policy: what the engine does when a pass finds no work. It is given the time.
  *
  * Yielding hands the core to a rank and back fastest, but if that rank goes on to compute, the
- * engine is away for a whole time slice. A sleeping engine is woken on time. So it yields only
- * after the ranks have kept coming straight back for a trial period, which every late yield makes
- * longer. Until then it polls only while all ranks doze, and sleeps as soon as one has work. With a
- * core of its own it polls, and backs off in the same way if it has to compete. */
+ * engine is away for a whole time slice. A sleeping engine is woken on time. So it keeps a balance
+ * of what yielding has saved and what being late has cost, and yields while that is positive and no
+ * rank computes. Otherwise it polls only while all ranks doze, and sleeps as soon as one has work.
+ * With a core of its own it polls, and backs off in the same way if it has to compete. */
 #pragma once
 
 #include "core/base.h"
@@ -18,12 +18,17 @@ enum lg_idle_action {
     LG_IDLE_SLEEP
 };
 
+/* What the ranks on the engine's core are doing. */
+enum lg_idle_ranks {
+    LG_RANKS_COMPUTE, /* One at least. */
+    LG_RANKS_TALK,    /* All wait, or keep coming straight back. */
+    LG_RANKS_DOZE     /* See lg_node_dozes(). */
+};
+
 struct lg_idle {
-    bool own_core, bursting;
+    bool own_core, bursting, polling;
+    int64_t balance_ns;
     uint64_t worked_ns;  /* The latest pass with work. */
-    uint64_t streak_ns;  /* Since then, work and ranks have kept coming. */
-    uint64_t trial_ns;   /* How long a streak must be. */
-    uint64_t late_ns;    /* It shrinks with the time since then. */
     uint64_t dozing_ns;  /* Since then, all ranks have dozed and there has been no work; or 0. */
     uint64_t holding_ns; /* Since then, it has kept the core from dozing ranks; or 0. */
     uint32_t vain_holds, holds_to_skip;
@@ -32,14 +37,12 @@ struct lg_idle {
 void lg_idle_init(struct lg_idle *idle, bool own_core, uint64_t now_ns);
 
 void lg_idle_note_work(struct lg_idle *idle, uint64_t now_ns, bool bursting);
-void lg_idle_note_computing_rank(struct lg_idle *idle, uint64_t now_ns);
 void lg_idle_note_nap(struct lg_idle *idle);
 
 /* After a yield, during which the engine was wanted. Returns true if it came back late. */
 bool lg_idle_note_absence(struct lg_idle *idle, uint64_t wanted_ns, uint64_t now_ns);
 
-/* `dozing`: see lg_node_dozes(). */
-enum lg_idle_action lg_idle_choose(struct lg_idle *idle, uint64_t now_ns, bool dozing);
+enum lg_idle_action lg_idle_choose(struct lg_idle *idle, uint64_t now_ns, enum lg_idle_ranks ranks);
 
 /* For a poll. Whether to keep the core from dozing ranks instead of yielding it: that saves two
  * switches if a frame comes soon, but it is no use if its sender needs this core. */

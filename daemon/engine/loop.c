@@ -31,11 +31,11 @@ struct loop {
     struct lg_segment *segment;
     struct lg_idle idle;
     struct lg_spin spin;
-    struct lg_shyness shyness; /* Of other programs. Our own ranks are the idle policy's matter. */
+    struct lg_shyness shyness;  /* Of other programs. Our own ranks are the idle policy's matter. */
     struct sighting *sightings; /* By local rank. */
     int epoll;
-    bool slice_is_short;
-    uint64_t next_door_ns, next_survey_ns;
+    bool slice_is_short, some_rank_computes;
+    uint64_t next_door_ns, surveyed_ns;
     uint64_t yielded_ns; /* When the yield before this pass began, or 0. */
 };
 
@@ -59,39 +59,42 @@ static void set_slice(struct loop *loop, bool is_short)
     syscall(SYS_sched_setattr, 0, &attributes, 0);
 }
 
-static bool some_rank_computes(struct loop *loop, uint64_t now_ns)
+/* A rank that has handed work over computes until it next waits. */
+static void survey(struct loop *loop, uint64_t now_ns, bool handed_over)
 {
-    bool computes = false;
+    /* A visit is news only if the last look was recent. */
+    const bool is_recent = !handed_over && now_ns - loop->surveyed_ns <= ABSENT_NS;
 
+    loop->surveyed_ns = now_ns;
+    loop->some_rank_computes = false;
     for (uint32_t local = 0; local < loop->options.engine->node->shape.local_count; local++) {
         uint64_t waiters = lg_load(&loop->segment->ranks[local].waiters);
         struct sighting *last = &loop->sightings[local];
 
-        if (waiters % LG_VISIT || waiters / LG_VISIT != last->visits)
-            *last = (struct sighting){waiters / LG_VISIT, now_ns};
-        computes |= now_ns - last->at_ns > ABSENT_NS;
+        if (waiters % LG_VISIT || (is_recent && waiters / LG_VISIT != last->visits))
+            last->at_ns = now_ns;
+        else if (handed_over)
+            last->at_ns = 0;
+        last->visits = waiters / LG_VISIT;
+        loop->some_rank_computes |= now_ns - last->at_ns > ABSENT_NS;
     }
-    return computes;
 }
 
-static enum lg_idle_action choose(struct loop *loop, uint64_t now_ns)
+static enum lg_idle_ranks watch_ranks(struct loop *loop, uint64_t now_ns)
 {
-    if (lg_unlikely(lg_load(&loop->segment->handed_over))) {
+    const bool handed_over = lg_load(&loop->segment->handed_over);
+
+    if (loop->idle.own_core)
+        return LG_RANKS_TALK;
+    if (lg_unlikely(handed_over))
         lg_store(&loop->segment->handed_over, 0);
-        lg_idle_note_computing_rank(&loop->idle, now_ns);
-    }
-    if (!loop->idle.own_core && now_ns >= loop->next_survey_ns) {
-        loop->next_survey_ns = now_ns + SURVEY_NS;
-        if (some_rank_computes(loop, now_ns))
-            lg_idle_note_computing_rank(&loop->idle, now_ns);
-    }
-    if (lg_is_shy(&loop->shyness, now_ns)) {
-        lg_idle_note_computing_rank(&loop->idle, now_ns);
-        return lg_idle_choose(&loop->idle, now_ns, false);
-    }
-    return lg_idle_choose(&loop->idle, now_ns,
-                          loop->options.fabric && !loop->idle.own_core &&
-                              lg_node_dozes(loop->options.engine->node));
+    if (handed_over || loop->some_rank_computes || now_ns - loop->surveyed_ns >= SURVEY_NS)
+        survey(loop, now_ns, handed_over);
+    if (lg_is_shy(&loop->shyness, now_ns))
+        return LG_RANKS_COMPUTE;
+    if (loop->options.fabric && lg_node_dozes(loop->options.engine->node))
+        return LG_RANKS_DOZE;
+    return loop->some_rank_computes ? LG_RANKS_COMPUTE : LG_RANKS_TALK;
 }
 
 static void announce(struct loop *loop, enum lg_engine_state state)
@@ -170,7 +173,7 @@ static void run(struct loop *loop)
 
     while (!engine->over) {
         uint64_t now_ns = lg_now_ns();
-        enum lg_idle_action action = choose(loop, now_ns);
+        enum lg_idle_action action = lg_idle_choose(&loop->idle, now_ns, watch_ranks(loop, now_ns));
         bool worked;
 
         if (action == LG_IDLE_SLEEP && engine->stand_in_ns <= now_ns + LG_NAP_NS)

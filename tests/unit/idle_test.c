@@ -1,3 +1,4 @@
+#include "core/spin.h"
 #include "daemon/engine/idle.h"
 #include "tests/unit/support.h"
 
@@ -7,12 +8,12 @@
 struct clocked {
     struct lg_idle idle;
     uint64_t now_ns;
-    bool dozing;
+    enum lg_idle_ranks ranks;
 };
 
 static struct clocked start(bool own_core)
 {
-    struct clocked engine = {.now_ns = LG_NS_PER_S};
+    struct clocked engine = {.now_ns = LG_NS_PER_S, .ranks = LG_RANKS_TALK};
 
     lg_idle_init(&engine.idle, own_core, engine.now_ns);
     return engine;
@@ -20,7 +21,7 @@ static struct clocked start(bool own_core)
 
 static enum lg_idle_action after(struct clocked *engine, uint64_t ns)
 {
-    return lg_idle_choose(&engine->idle, engine->now_ns += ns, engine->dozing);
+    return lg_idle_choose(&engine->idle, engine->now_ns += ns, engine->ranks);
 }
 
 static enum lg_idle_action work_after(struct clocked *engine, uint64_t ns)
@@ -29,33 +30,21 @@ static enum lg_idle_action work_after(struct clocked *engine, uint64_t ns)
     return after(engine, 0);
 }
 
-/* Returns how long the chatter went on before the engine polled. */
-static uint64_t chatter_until_it_polls(struct clocked *engine)
+static void be_late(struct clocked *engine, uint64_t ns)
 {
-    uint64_t began_ns = engine->now_ns;
-
-    while (work_after(engine, 10 * US) != LG_IDLE_POLL)
-        assert_in_range(engine->now_ns - began_ns, 0, 100 * MS);
-    return engine->now_ns - began_ns;
+    assert_true(lg_idle_note_absence(&engine->idle, engine->now_ns, engine->now_ns + ns));
+    engine->now_ns += ns;
 }
 
-static void be_late(struct clocked *engine)
-{
-    assert_true(lg_idle_note_absence(&engine->idle, engine->now_ns, engine->now_ns + 3 * MS));
-    assert_int_equal(after(engine, 3 * MS), LG_IDLE_SLEEP);
-}
-
-static void it_polls_during_chatter_and_sleeps_soon_after(void **state)
+static void it_polls_after_work_and_sleeps_soon_after(void **state)
 {
     struct clocked engine = start(false);
 
     (void)state;
-    assert_int_equal(after(&engine, 300 * US), LG_IDLE_SLEEP);
-    assert_in_range(chatter_until_it_polls(&engine), 1, MS);
+    assert_int_equal(after(&engine, MS), LG_IDLE_SLEEP);
+    assert_int_equal(work_after(&engine, 2 * MS), LG_IDLE_POLL);
     assert_int_equal(after(&engine, 50 * US), LG_IDLE_POLL);
     assert_int_equal(after(&engine, MS), LG_IDLE_SLEEP);
-    for (int i = 0; i < 100; i++)
-        assert_int_equal(work_after(&engine, 2 * MS), LG_IDLE_SLEEP);
 }
 
 static void it_never_yields_to_a_rank_that_computes(void **state)
@@ -63,30 +52,38 @@ static void it_never_yields_to_a_rank_that_computes(void **state)
     struct clocked engine = start(false);
 
     (void)state;
-    chatter_until_it_polls(&engine);
-    for (int i = 0; i < 10000; i++) {
-        lg_idle_note_computing_rank(&engine.idle, engine.now_ns);
+    engine.ranks = LG_RANKS_COMPUTE;
+    for (int i = 0; i < 10000; i++)
         assert_int_equal(work_after(&engine, 20 * US), LG_IDLE_SLEEP);
-    }
 }
 
-static void late_yields_lengthen_the_trial_and_time_shortens_it(void **state)
+static void a_rare_late_yield_is_paid_from_what_yielding_saved(void **state)
 {
     struct clocked engine = start(false);
-    uint64_t first_ns = chatter_until_it_polls(&engine), trial_ns = first_ns;
 
     (void)state;
     assert_false(lg_idle_note_absence(&engine.idle, engine.now_ns, engine.now_ns + 20 * US));
-    for (int i = 0; i < 3; i++) {
-        uint64_t shorter_ns = trial_ns;
-
-        be_late(&engine);
-        assert_in_range(trial_ns = chatter_until_it_polls(&engine), 2 * shorter_ns, 100 * MS);
-    }
-    for (int i = 0; i < 100000; i++)
+    for (int i = 1; i < 100000; i++) {
         assert_int_equal(work_after(&engine, 10 * US), LG_IDLE_POLL);
-    after(&engine, 5 * MS);
-    assert_in_range(chatter_until_it_polls(&engine), 1, 2 * first_ns);
+        if (i % 1000 == 0)
+            be_late(&engine, 3 * MS);
+    }
+}
+
+static void yields_that_are_always_late_cost_little_and_are_tried_again(void **state)
+{
+    struct clocked engine = start(false);
+    const uint64_t passes = 100000;
+    uint64_t lost_ns = 0;
+
+    (void)state;
+    for (uint64_t i = 0; i < passes; i++) {
+        if (work_after(&engine, 10 * US) == LG_IDLE_POLL) {
+            be_late(&engine, 3 * MS);
+            lost_ns += 3 * MS;
+        }
+    }
+    assert_in_range(lost_ns, 30 * MS, passes * 3 * US);
 }
 
 static void it_watches_the_fabric_for_a_while_once_all_ranks_doze(void **state)
@@ -94,12 +91,13 @@ static void it_watches_the_fabric_for_a_while_once_all_ranks_doze(void **state)
     struct clocked engine = start(false);
 
     (void)state;
-    engine.dozing = true;
-    assert_int_equal(after(&engine, 10 * MS), LG_IDLE_WATCH);
+    engine.ranks = LG_RANKS_DOZE;
+    be_late(&engine, 10 * MS);
+    assert_int_equal(after(&engine, 0), LG_IDLE_WATCH);
     assert_int_equal(after(&engine, 100 * US), LG_IDLE_WATCH);
     assert_int_equal(after(&engine, MS), LG_IDLE_SLEEP);
     assert_int_equal(work_after(&engine, MS), LG_IDLE_WATCH);
-    engine.dozing = false;
+    engine.ranks = LG_RANKS_TALK;
     assert_int_equal(after(&engine, US), LG_IDLE_SLEEP);
 }
 
@@ -108,6 +106,7 @@ static void a_burst_is_followed_by_one_nap(void **state)
     struct clocked engine = start(false);
 
     (void)state;
+    engine.ranks = LG_RANKS_COMPUTE;
     lg_idle_note_work(&engine.idle, engine.now_ns += 5 * MS, true);
     assert_int_equal(after(&engine, US), LG_IDLE_NAP);
     lg_idle_note_nap(&engine.idle);
@@ -120,11 +119,34 @@ static void its_own_core_is_polled_unless_the_job_is_quiet_or_it_competes(void *
 
     (void)state;
     assert_int_equal(work_after(&engine, 5 * MS), LG_IDLE_POLL);
-    lg_idle_note_computing_rank(&engine.idle, engine.now_ns);
     assert_int_equal(after(&engine, 500 * MS), LG_IDLE_POLL);
     assert_int_equal(after(&engine, 2 * LG_NS_PER_S), LG_IDLE_SLEEP);
     assert_int_equal(work_after(&engine, MS), LG_IDLE_POLL);
-    be_late(&engine);
+    be_late(&engine, 3 * MS);
+    assert_int_equal(after(&engine, 0), LG_IDLE_SLEEP);
+}
+
+static void a_poller_sleeps_only_while_its_yields_keep_being_late(void **state)
+{
+    struct lg_shyness shyness = {0};
+    uint64_t now_ns = LG_NS_PER_S, late = 0;
+
+    (void)state;
+    for (int i = 0; i < 10000; i++) {
+        const uint64_t took_ns = i % 100 ? 3 * US : 3 * MS;
+
+        lg_shyness_note_yield(&shyness, now_ns, now_ns + took_ns);
+        assert_false(lg_is_shy(&shyness, now_ns += took_ns));
+    }
+    for (const uint64_t end_ns = now_ns + 10 * LG_NS_PER_S; now_ns < end_ns; now_ns += 50 * US) {
+        if (!lg_is_shy(&shyness, now_ns)) {
+            lg_shyness_note_yield(&shyness, now_ns, now_ns + 3 * MS);
+            now_ns += 3 * MS;
+            late++;
+        }
+    }
+    assert_in_range(late, 10, 60);
+    assert_false(lg_is_shy(&shyness, now_ns + LG_NS_PER_S));
 }
 
 static void holding_the_core_in_vain_becomes_rare(void **state)
@@ -134,7 +156,7 @@ static void holding_the_core_in_vain_becomes_rare(void **state)
 
     (void)state;
     assert_false(lg_idle_hold(&engine.idle, engine.now_ns));
-    engine.dozing = true;
+    engine.ranks = LG_RANKS_DOZE;
     after(&engine, 0);
     for (int i = 0; i < 100; i++) {
         assert_true(lg_idle_hold(&engine.idle, engine.now_ns += 5 * US));
@@ -159,12 +181,14 @@ static void a_mute_fabric_is_polled_ever_more_slowly(void **state)
 int main(void)
 {
     const struct CMUnitTest tests[] = {
-        cmocka_unit_test(it_polls_during_chatter_and_sleeps_soon_after),
+        cmocka_unit_test(it_polls_after_work_and_sleeps_soon_after),
         cmocka_unit_test(it_never_yields_to_a_rank_that_computes),
-        cmocka_unit_test(late_yields_lengthen_the_trial_and_time_shortens_it),
+        cmocka_unit_test(a_rare_late_yield_is_paid_from_what_yielding_saved),
+        cmocka_unit_test(yields_that_are_always_late_cost_little_and_are_tried_again),
         cmocka_unit_test(it_watches_the_fabric_for_a_while_once_all_ranks_doze),
         cmocka_unit_test(a_burst_is_followed_by_one_nap),
         cmocka_unit_test(its_own_core_is_polled_unless_the_job_is_quiet_or_it_competes),
+        cmocka_unit_test(a_poller_sleeps_only_while_its_yields_keep_being_late),
         cmocka_unit_test(holding_the_core_in_vain_becomes_rare),
         cmocka_unit_test(a_mute_fabric_is_polled_ever_more_slowly),
     };
