@@ -87,6 +87,28 @@ __attribute__((noinline)) static int start_stream(struct lugger *job, const stru
     return rc;
 }
 
+/* Copies straight to a posted receive. Returns 1, 0 if there is none, or a failure. */
+__attribute__((noinline)) static int send_to_self(struct lugger *job, const struct lg_send *send)
+{
+    const struct lg_memory *memory = &job->rank.memory;
+    struct lugger_request *receive;
+    int rc = lg_job_lock(job);
+
+    if (rc < 0)
+        return rc;
+    receive = lg_receive_claim(&job->rank, &send->key, send->buffer->bytes);
+    unlock(job, 0);
+    if (!receive)
+        return 0;
+    if (receive->status.bytes)
+        lg_memory_write(memory, &receive->buffer, 0,
+                        lg_memory_map(memory, send->buffer->address, send->buffer->bytes),
+                        receive->status.bytes);
+    lg_request_finish(receive);
+    lg_rank_wake(&job->rank);
+    return 1;
+}
+
 static inline int start_send(const struct lg_comm *comm, const struct lg_buffer *buffer, int32_t to,
                              int32_t tag, unsigned how, struct lugger_request **request)
 {
@@ -100,6 +122,8 @@ static inline int start_send(const struct lg_comm *comm, const struct lg_buffer 
     *request = NULL;
     if (lg_unlikely(rc < 0))
         return rc;
+    if (lg_unlikely(send.to == job->rank.id) && !buffer->layout && (rc = send_to_self(job, &send)))
+        return rc < 0 ? rc : 0;
     rc = lg_send_at_once(&job->rank, &send);
     return rc > 0 ? 0 : rc < 0 ? lg_job_failure(job) : start_stream(job, &send, request);
 }

@@ -124,11 +124,9 @@ static void accept_offer(struct lg_rank *rank, struct lugger_request *request,
         end_arrival(rank, slot);
 }
 
-/* Joins a receive and the EAGER or OFFER record that it matched. */
-static inline int accept_message(struct lg_rank *rank, struct lugger_request *request,
-                                 struct lg_parcel *parcel)
+/* The receive's status describes the message that it has matched. */
+static inline void note_match(struct lg_rank *rank, struct lugger_request *request)
 {
-    describe(parcel, &request->status);
     request->missing = request->status.bytes;
     lg_count(&rank->state->messages_received, 1);
     lg_count(&rank->state->bytes_received, request->status.bytes);
@@ -136,6 +134,28 @@ static inline int accept_message(struct lg_rank *rank, struct lugger_request *re
         request->status.bytes = request->buffer.bytes;
         request->status.error = -EMSGSIZE;
     }
+}
+
+struct lugger_request *lg_receive_claim(struct lg_rank *rank, const struct lg_key *key,
+                                        uint64_t bytes)
+{
+    struct lugger_request *request;
+
+    /* An earlier message in the inbox has the first pick. */
+    if (!lg_ring_is_empty(&rank->state->inbox) ||
+        !(request = lg_match_take_receive(rank->node->heap, &rank->state->matcher, key)))
+        return NULL;
+    request->status = (struct lugger_status){key->source, key->tag, .bytes = bytes};
+    note_match(rank, request);
+    return request;
+}
+
+/* Joins a receive and the EAGER or OFFER record that it matched. */
+static inline int accept_message(struct lg_rank *rank, struct lugger_request *request,
+                                 struct lg_parcel *parcel)
+{
+    describe(parcel, &request->status);
+    note_match(rank, request);
     if (parcel->head.type == LG_RECORD_OFFER)
         accept_offer(rank, request, parcel);
     return deliver(rank, request, parcel);

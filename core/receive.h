@@ -23,6 +23,11 @@ int lg_receive_probe(struct lg_rank *rank, const struct lg_key *pattern,
                      struct lugger_status *status, lg_ref *taken);
 int lg_receive_taken(struct lg_rank *rank, struct lugger_request *request, lg_ref message);
 
+/* For a message from the rank to itself, which then needs no record. Returns the receive that it
+ * matches, with its status set, for the caller to fill and finish; or NULL. */
+struct lugger_request *lg_receive_claim(struct lg_rank *rank, const struct lg_key *key,
+                                        uint64_t bytes);
+
 /* Takes an EAGER, OFFER, PIECE or REVOKE record. */
 int lg_receive_hear(struct lg_rank *rank, struct lg_parcel *parcel);
 
