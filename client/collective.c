@@ -195,7 +195,7 @@ int lg_collective_run(struct lg_comm *comm, const struct lg_collective *collecti
     return rc;
 }
 
-/* A call of one slice puts it at once, which may finish the call. */
+/* A call that fits the window puts its slices at once, which may finish it. */
 static int open_loan(struct lg_comm *comm, const struct lg_collective *collective,
                      struct lg_loan **loan)
 {
@@ -203,7 +203,7 @@ static int open_loan(struct lg_comm *comm, const struct lg_collective *collectiv
     int rc = begin(comm, collective, &task);
 
     *loan = NULL;
-    if (!rc && task.slices == 1)
+    if (!rc && task.slices <= LG_TASK_WINDOW)
         rc = advance(comm->member, &task);
     if (rc || lg_task_is_done(&task)) {
         free_parts(comm, collective->parts);

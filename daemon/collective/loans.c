@@ -9,10 +9,15 @@
 #define PASS_BYTES (256 * LG_KIB)
 #define CHORE_LEAST_BYTES (4 * LG_KIB)
 
+/* A rank that waits at once copies faster than the engine, which would also take its core. */
+#define GRACE_NS (30 * LG_NS_PER_US)
+#define STRIDED_GRACE_NS (2 * LG_NS_PER_MS) /* About what one such slice takes the engine. */
+
 struct lg_borrowed {
     struct lg_borrowed *next, *prev;
     struct lg_loan *loan;
     lg_ref request;
+    uint64_t due_ns;
     struct lg_task task; /* A checked copy. */
 };
 
@@ -21,6 +26,18 @@ static bool is_valid(const struct lg_borrowed *borrowed, const struct lg_team *t
     return lg_task_is_valid(&borrowed->task, team) && team->locals[borrowed->task.seat] == from &&
            (!borrowed->request ||
             lg_heap_holds(team->heap, borrowed->request, sizeof(struct lugger_request)));
+}
+
+static uint64_t grace_ns(struct lg_loans *loans, const struct lg_borrowed *borrowed, uint32_t from)
+{
+    const struct lg_memory *memory = &lg_engine_rank(loans->engine, from)->memory;
+    const struct lg_collective *call = &borrowed->task.is;
+
+    if (borrowed->request || borrowed->task.slices == 1)
+        return 0;
+    return lg_memory_is_slow(memory, &call->in) || lg_memory_is_slow(memory, &call->out)
+               ? STRIDED_GRACE_NS
+               : GRACE_NS;
 }
 
 int lg_loans_add(struct lg_loans *loans, lg_ref ref, uint32_t from, struct lg_error *err)
@@ -41,6 +58,7 @@ int lg_loans_add(struct lg_loans *loans, lg_ref ref, uint32_t from, struct lg_er
         free(borrowed);
         return lg_fail(err, EPROTO, LG_COLLECTIVE_DAMAGED);
     }
+    borrowed->due_ns = loans->engine->now_ns + grace_ns(loans, borrowed, from);
     DL_APPEND(loans->seats[borrowed->task.seat], borrowed);
     if (!loans->count++)
         lg_team_set_served(team, true);
@@ -75,6 +93,11 @@ static int work_for(struct lg_loans *loans, uint32_t seat, uint64_t *bytes, stru
         struct lg_task *task = &borrowed->task;
         const bool recalled =
             !borrowed->request && lg_load(&borrowed->loan->state) == LG_LOAN_RECALLED;
+
+        if (!recalled && loans->engine->now_ns < borrowed->due_ns) {
+            loans->engine->due_ns = lg_min(loans->engine->due_ns, borrowed->due_ns);
+            break;
+        }
         const int rc = recalled ? 0 : lg_task_advance(task, loans->team, &rank->memory, err);
 
         if (rc < 0)
