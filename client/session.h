@@ -119,6 +119,10 @@ void lg_session_flush(struct lugger *job);
  * gets to send what is in the outbox now, and not at the end of the rank's time slice. */
 void lg_session_give_way(struct lugger *job);
 
+/* For a rank that will not wait soon, though other nodes may need its engine meanwhile. An engine
+ * that has yielded the core to it goes to sleep, so that they can wake it. */
+void lg_session_leave(struct lugger *job);
+
 /* For a rank that has given the engine a long task and may now compute. An engine that shares its
  * core starts at once, and not at the end of the rank's time slice. It may cost a system call. */
 void lg_session_hand_over(struct lugger *job);

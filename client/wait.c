@@ -149,13 +149,23 @@ void lg_session_flush(struct lugger *job)
     ring_for_outbox(job);
 }
 
+static bool engine_awaits_its_turn(const struct lg_segment *segment)
+{
+    return lg_load(&segment->engine_state) == LG_ENGINE_AWAKE &&
+           !lg_load(&segment->engine_has_core);
+}
+
 void lg_session_give_way(struct lugger *job)
 {
-    const struct lg_segment *segment = job->node.segment;
-
     if (lg_unlikely(lg_ring_has_record(&job->rank.state->outbox)) &&
-        lg_load(&segment->engine_state) == LG_ENGINE_AWAKE && !lg_load(&segment->engine_has_core))
+        engine_awaits_its_turn(job->node.segment))
         sched_yield();
+}
+
+void lg_session_leave(struct lugger *job)
+{
+    if (engine_awaits_its_turn(job->node.segment))
+        lg_session_hand_over(job);
 }
 
 void lg_session_hand_over(struct lugger *job)

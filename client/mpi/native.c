@@ -3,6 +3,7 @@
  * The counts here only choose how often. They may be wrong, since the layer does not see every
  * request start, and the library is then tended at the slow pace. */
 #include "client/mpi/request.h"
+#include "client/mpi/window.h"
 
 #include <stdlib.h>
 #include <string.h>
@@ -26,10 +27,14 @@ void lg_mpi_native_used(void)
 void lg_mpi_count_native(enum lg_kind kind, enum lg_route reason)
 {
     lg_mpi_native_used();
-    if (lg_mpi.job && !lg_mpi_depth) {
-        lg_mpi_count(kind, reason, 0);
-        lg_session_give_way(lg_mpi.job); /* The library may spin. */
-    }
+    if (!lg_mpi.job || lg_mpi_depth)
+        return;
+    lg_mpi_count(kind, reason, 0);
+    /* The library may spin, while other ranks wait for our messages or for our windows. */
+    if (lg_handles_view(&lg_mpi_windows))
+        lg_session_leave(lg_mpi.job);
+    else
+        lg_session_give_way(lg_mpi.job);
 }
 
 void lg_mpi_count_native_on(MPI_Comm comm, enum lg_kind kind)

@@ -61,6 +61,7 @@ static void accept_from_wire(void *arg, struct lg_parcel *parcel)
     struct lg_engine *engine = arg;
 
     engine->delivered = true;
+    engine->trickling |= parcel->block != NULL;
     engine->needed |=
         parcel->head.type == LG_RECORD_WINDOW || parcel->head.flags & LG_RECORD_URGENT;
     accept_record(engine, parcel);
@@ -235,7 +236,7 @@ bool lg_engine_step(struct lg_engine *engine, uint64_t now_ns)
 
     engine->now_ns = now_ns;
     engine->due_ns = LG_NEVER;
-    engine->bursting = engine->delivered = engine->needed = false;
+    engine->bursting = engine->delivered = engine->trickling = engine->needed = false;
     engine->stand_in_ns = LG_NEVER;
     worked = serve_ranks(engine);
     engine->served = worked |= run_handlers(engine);

@@ -26,6 +26,7 @@ struct lg_engine {
     /* What the latest pass did, for the idle policy. */
     bool bursting;  /* It took records from a rank that may be about to send more. */
     bool delivered; /* It got records from the wire, */
+    bool trickling; /* of which one filled a frame, so that the next may be right behind, */
     bool needed;    /* and another node may have been waiting for it to act on one. */
     bool served;    /* It did something for its ranks or its handlers. */
 };

@@ -3,11 +3,11 @@
 #define GAP_NS (500 * LG_NS_PER_US) /* Without work for this long, polling ends. */
 #define OWN_CORE_GAP_NS LG_NS_PER_S
 #define WATCH_NS (500 * LG_NS_PER_US)
-#define LATE_NS (200 * LG_NS_PER_US)
+#define LATE_NS (500 * LG_NS_PER_US)
 
 /* The balance. A pass that did not follow a yield earns a little too, so that a debt ends. */
 #define SAVED_NS (10 * (int64_t)LG_NS_PER_US)
-#define FORGIVEN_NS (2 * (int64_t)LG_NS_PER_US)
+#define FORGIVEN_NS (4 * (int64_t)LG_NS_PER_US)
 #define OPENING_NS ((int64_t)LG_NS_PER_MS)
 #define CREDIT_MOST_NS (10 * (int64_t)LG_NS_PER_MS)
 #define DEBT_MOST_NS (3 * (int64_t)LG_NS_PER_MS)

@@ -191,7 +191,10 @@ static void run(struct loop *loop)
             /* Heartbeats alone would keep an engine polling on its own core for ever. */
             if (!loop->idle.own_core || engine->served || engine->delivered)
                 lg_idle_note_work(&loop->idle, now_ns, engine->bursting);
-            if (action == LG_IDLE_POLL && engine->delivered && !loop->idle.own_core)
+            /* Among several ranks, the engine's next turn would come only after each has had one.
+             */
+            if (action == LG_IDLE_POLL && engine->delivered && !loop->idle.own_core &&
+                (!engine->trickling || engine->node->shape.local_count == 1))
                 yield(loop, now_ns);
         } else if (action == LG_IDLE_POLL || action == LG_IDLE_WATCH) {
             if (!lg_idle_hold(&loop->idle, now_ns))

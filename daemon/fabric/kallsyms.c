@@ -1,6 +1,6 @@
-/* As it starts, libfabric's verbs provider reads all of the kernel's symbols twice, to learn whether
- * GPU memory can be registered. That takes a tenth of a second, with or without an adapter, and the
- * engine registers no such memory. So luggerd has an fopen() that denies that one file. */
+/* As it starts, libfabric's verbs provider reads all of the kernel's symbols twice, to learn
+ * whether GPU memory can be registered. That takes a tenth of a second, with or without an adapter,
+ * and the engine registers no such memory. So luggerd has an fopen() that denies that one file. */
 #undef _FILE_OFFSET_BITS /* It would rename the function. */
 
 #include <dlfcn.h>

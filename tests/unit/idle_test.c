@@ -83,7 +83,7 @@ static void yields_that_are_always_late_cost_little_and_are_tried_again(void **s
             lost_ns += 3 * MS;
         }
     }
-    assert_in_range(lost_ns, 30 * MS, passes * 3 * US);
+    assert_in_range(lost_ns, 30 * MS, passes * 5 * US);
 }
 
 static void it_watches_the_fabric_for_a_while_once_all_ranks_doze(void **state)
