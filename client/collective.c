@@ -267,8 +267,7 @@ static bool is_with_rank(void *loan)
 
 bool lg_collective_is_done(const struct lg_comm *comm, const struct lg_loan *loan)
 {
-    return is_with_rank((void *)loan) &&
-           (lg_task_is_done(&loan->task) || lg_task_can_advance(&loan->task, &comm->member->team));
+    return is_with_rank((void *)loan) && lg_task_has_all_results(&loan->task, &comm->member->team);
 }
 
 int lg_collective_attend(struct lg_comm *comm, struct lg_loan *loan)
@@ -298,15 +297,6 @@ int lg_barrier(struct lg_comm *comm)
     return lg_collective_run(comm, &(struct lg_collective){.call.kind = LG_CALL_BARRIER});
 }
 
-int lg_broadcast(struct lg_comm *comm, void *data, uint64_t bytes, int32_t root)
-{
-    return lg_collective_run(
-        comm,
-        &(struct lg_collective){.call = {.kind = LG_CALL_BROADCAST, .root = root, .bytes = bytes},
-                                .in = lg_contiguous(data, bytes),
-                                .out = lg_contiguous(data, bytes)});
-}
-
 int lg_allreduce(struct lg_comm *comm, const void *in, void *out, uint64_t count, uint32_t type,
                  uint32_t op)
 {
@@ -317,12 +307,4 @@ int lg_allreduce(struct lg_comm *comm, const void *in, void *out, uint64_t count
                   .call = {.kind = LG_CALL_ALLREDUCE, .type = type, .op = op, .bytes = bytes},
                   .in = lg_contiguous(in, bytes),
                   .out = lg_contiguous(out, bytes)});
-}
-
-int lg_allgather(struct lg_comm *comm, const void *mine, void *all, uint64_t bytes)
-{
-    return lg_collective_run(
-        comm, &(struct lg_collective){.call = {.kind = LG_CALL_ALLGATHER, .bytes = bytes},
-                                      .in = lg_contiguous(mine, bytes),
-                                      .out = lg_contiguous(all, bytes * (uint64_t)comm->size)});
 }

@@ -97,14 +97,15 @@ __attribute__((noinline)) static int send_to_self(struct lugger *job, const stru
     if (rc < 0)
         return rc;
     receive = lg_receive_claim(&job->rank, &send->key, send->buffer->bytes);
-    unlock(job, 0);
     if (!receive)
-        return 0;
+        return unlock(job, 0);
+    /* Under the token, which a thread that fails waits for before it gives the buffer up. */
     if (receive->status.bytes)
         lg_memory_write(memory, &receive->buffer, 0,
                         lg_memory_map(memory, send->buffer->address, send->buffer->bytes),
                         receive->status.bytes);
     lg_request_finish(receive);
+    unlock(job, 0);
     lg_rank_wake(&job->rank);
     return 1;
 }

@@ -369,7 +369,8 @@ int lg_wait_for(struct lugger *job, lg_condition *condition, void *arg, uint64_t
     uint64_t waiters;
     int rc;
 
-    /* With the load in ring_for_outbox() also W3, for the records that were posted quietly. */
+    /* With the load in ring_for_outbox() also W3, for the records that were posted quietly. It
+     * pairs with W4 in daemon/engine/loop.c. */
     if (sleepers_of(atomic_fetch_add(&state->waiters, LG_POLLER + LG_VISIT)))
         lg_store(&state->asleep, 0);
     rc = poll_until(&waiter);
@@ -423,7 +424,7 @@ void lg_poll_missed(struct lugger *job)
 
     if (misses % MISSES_PER_TURN != MISSES_PER_TURN - 1)
         return;
-    atomic_fetch_add(&state->waiters, LG_VISIT); /* Also W3, as above. */
+    atomic_fetch_add(&state->waiters, LG_VISIT); /* Also W3, pairs with W4 as above. */
     ring_for_outbox(job);
     now_ns = lg_now_ns();
     check_engine(job, now_ns);

@@ -109,7 +109,7 @@ bool lg_credit_take(struct lg_credit *credit)
 
 void lg_credit_disown(struct lg_node *node, struct lg_credit *credit)
 {
-    /* C1, pairs with itself and C2: whoever frees the piece comes after all its users. */
+    /* B1, pairs with itself and B2: whoever frees the piece comes after all its users. */
     if (!(atomic_fetch_and_explicit(&credit->state, BLOCKS, memory_order_acq_rel) & BLOCKS))
         lg_stack_push(node->heap, &lg_node_state(node, credit->owner)->lines,
                       lg_ref_of(node->heap, credit));
@@ -134,7 +134,7 @@ void lg_block_return_credit(struct lg_node *node, struct lg_block *block)
         next = state - 1;
         if ((next & BLOCKS) <= credit->window / 2)
             next &= ~STALLED;
-        /* C2, pairs with C1 */
+        /* B2, pairs with B1 */
     } while (!atomic_compare_exchange_weak_explicit(&credit->state, &state, next,
                                                     memory_order_acq_rel, memory_order_relaxed));
     if (!next)

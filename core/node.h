@@ -59,7 +59,7 @@ struct lg_rank_state {
     struct lg_matcher matcher;
     lg_ref first_in_line, last_in_line; /* Sends that wait for a pass. See core/send.c. */
     uint32_t passes;
-    _Atomic uint64_t messages_received, bytes_received;
+    _Atomic uint64_t messages_received;
 
     struct lg_ring inbox;  /* The holder of the token consumes it. */
     struct lg_ring outbox; /* The engine consumes it. */

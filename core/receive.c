@@ -129,7 +129,6 @@ static inline void note_match(struct lg_rank *rank, struct lugger_request *reque
 {
     request->missing = request->status.bytes;
     lg_count(&rank->state->messages_received, 1);
-    lg_count(&rank->state->bytes_received, request->status.bytes);
     if (lg_unlikely(request->status.bytes > request->buffer.bytes)) {
         request->status.bytes = request->buffer.bytes;
         request->status.error = -EMSGSIZE;

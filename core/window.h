@@ -58,7 +58,7 @@ struct lg_window_part *lg_window_part_find(struct lg_heap *heap, _Atomic lg_ref 
 /* Ends an origin's access epoch. Afterwards the caller wakes the owner. */
 static inline void lg_window_part_complete(struct lg_window_part *part)
 {
-    /* C1, pairs with C2 in client/window/epoch.c: the epoch's operations come first. */
+    /* E1, pairs with E2 in client/window/epoch.c: the epoch's operations come first. */
     atomic_fetch_add_explicit(&part->completions, 1, memory_order_release);
 }
 

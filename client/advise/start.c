@@ -6,6 +6,7 @@
 #include "client/mpi/entry.h"
 #include "client/mpi/flatten.h"
 #include "client/mpi/roll_call.h"
+#include "client/mpi/symmetry.h"
 #include "core/settings.h"
 
 #include <stdio.h>
@@ -47,6 +48,7 @@ static int end(MPI_Comm comm, int key, void *value, void *arg)
     lg_meetings_compare(everyone, &job_clock, lg_clock_node());
     lg_collect(&profile, &job_clock, everyone);
     PMPI_Comm_free(&everyone);
+    lg_mpi_even_out_traffic(false);
     lg_groups_end();
     return MPI_SUCCESS;
 }

@@ -40,7 +40,8 @@ static int open_window(lugger_t *job, const struct lg_window_memory *memory, int
                        lugger_window_t **window)
 {
     const struct lg_comm comm = {.job = job,
-                                 .context = (uint64_t)++job->windows_made * LG_CHANNELS,
+                                 .context =
+                                     job->own.context + (uint64_t)++job->windows_made * LG_CHANNELS,
                                  .rank = job->world.rank,
                                  .size = job->world.size};
     struct lg_error cause;

@@ -78,6 +78,7 @@ static int find_room(struct lg_mpi_space *space, struct copy *copy)
         if (tries)
             usleep(ROOM_NAP_US);
         lg_poll(lg_mpi.job);
+        lg_mpi_missed();
         lg_mpi_abandoned_settle(NULL, NULL);
     }
     return MPI_SUCCESS;

@@ -8,7 +8,7 @@ enum {
     SLOTS_PER_KEY = 4
 };
 
-/* Every store to a table that readers can see is H1, and pairs with H2. */
+/* Every store to a table that readers can see is K1, and pairs with K2. */
 
 static void step_version(struct lg_handles *table)
 {

@@ -44,7 +44,7 @@ static inline uint64_t lg_handle_home(const struct lg_handle_slots *slots, uint6
 static inline struct lg_handle_slot *lg_handle_slot(struct lg_handle_slots *slots, uint64_t key)
 {
     for (uint64_t i = lg_handle_home(slots, key);; i = (i + 1) & slots->mask) {
-        /* H2, pairs with H1: a reader that sees part of a change then sees the new version. */
+        /* K2, pairs with K1: a reader that sees part of a change then sees the new version. */
         const uint64_t found = atomic_load_explicit(&slots->at[i].key, memory_order_acquire);
 
         if (lg_likely(found == key) || !found)
@@ -54,7 +54,7 @@ static inline struct lg_handle_slot *lg_handle_slot(struct lg_handle_slots *slot
 
 static inline void *lg_handles_find(struct lg_handles *table, uint64_t key)
 {
-    /* All three are H2, and pair with H1. */
+    /* All three are K2, and pair with K1. */
     const uint64_t version = atomic_load_explicit(&table->version, memory_order_acquire);
     struct lg_handle_slots *slots = atomic_load_explicit(&table->slots, memory_order_acquire);
 
@@ -70,7 +70,7 @@ static inline void *lg_handles_find(struct lg_handles *table, uint64_t key)
 /* A cheaper search, for a table that never loses a key. The view is NULL until it has one. */
 static inline struct lg_handle_slots *lg_handles_view(struct lg_handles *table)
 {
-    return atomic_load_explicit(&table->slots, memory_order_acquire); /* H2, pairs with H1 */
+    return atomic_load_explicit(&table->slots, memory_order_acquire); /* K2, pairs with K1 */
 }
 
 static inline void *lg_handles_find_in(const struct lg_handle_slots *view, uint64_t key)

@@ -38,10 +38,11 @@ extern struct lg_mpi {
     struct lg_heap *heap;
     bool threaded; /* MPI_THREAD_MULTIPLE */
     int tag_most;
-    int rank, size;     /* In MPI_COMM_WORLD. */
-    bool is_open_mpi_5; /* Or later. Its Fortran bindings write into some requests. */
-    bool is_crowded;    /* This node has more ranks than CPUs for them. */
-    MPI_Comm quiet;     /* A native copy of MPI_COMM_SELF that returns its errors. */
+    int rank, size;      /* In MPI_COMM_WORLD. */
+    bool is_open_mpi_5;  /* Or later. Its Fortran bindings write into some requests. */
+    bool is_crowded;     /* This node has more ranks than CPUs for them. */
+    _Atomic int windows; /* Carried ones. */
+    MPI_Comm quiet;      /* A native copy of MPI_COMM_SELF that returns its errors. */
     struct lg_settings settings;
 } lg_mpi;
 
@@ -107,7 +108,6 @@ void lg_mpi_native_windows(int change);
 void lg_mpi_count_native_on(MPI_Comm comm, enum lg_kind kind); /* Finds the reason itself. */
 
 void lg_mpi_native_start(void);
-void lg_mpi_native_settle(void); /* Collective, after the job's last native message. */
 void lg_mpi_native_end(void);
 
 /* For a test or probe that found nothing. */

@@ -39,6 +39,7 @@ mpi_layer_sources = notice_sources + files(
   'roll_call.c',
   'sendrecv.c',
   'start.c',
+  'symmetry.c',
   'window.c',
   'window_access.c',
   'window_epoch.c',

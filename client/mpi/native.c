@@ -3,10 +3,6 @@
  * The counts here only choose how often. They may be wrong, since the layer does not see every
  * request start, and the library is then tended at the slow pace. */
 #include "client/mpi/request.h"
-#include "client/mpi/window.h"
-
-#include <stdlib.h>
-#include <string.h>
 
 /* A blocking call may return while the library still holds what it sent. */
 #define AFTERMATH_NS (20 * LG_NS_PER_MS)
@@ -31,7 +27,7 @@ void lg_mpi_count_native(enum lg_kind kind, enum lg_route reason)
         return;
     lg_mpi_count(kind, reason, 0);
     /* The library may spin, while other ranks wait for our messages or for our windows. */
-    if (lg_handles_view(&lg_mpi_windows))
+    if (lg_load(&lg_mpi.windows))
         lg_session_leave(lg_mpi.job);
     else
         lg_session_give_way(lg_mpi.job);
@@ -112,28 +108,6 @@ void lg_mpi_native_start(void)
     if (!lg_mpi_placeholder_new(&native.never))
         lg_mpi_abort("the MPI library cannot make a generalized request");
     lg_session_set_tender(lg_mpi.job, tend, NULL);
-}
-
-/* Over TCP, MPICH's UCX device shuts down by asking each rank that it has sent to for an
- * acknowledgement, and answers only until it has its own. So a rank hangs if it sent to one that
- * did not send to it, as in lugger's own start. Here every rank sends to every other. */
-void lg_mpi_native_settle(void)
-{
-    static char version[MPI_MAX_LIBRARY_VERSION_STRING + 1];
-    const int ranks = lg_mpi.size;
-    int length, *table;
-
-    PMPI_Get_library_version(version, &length);
-    if (!lg_provider_is_tcp(lg_mpi.settings.provider) || !strstr(version, "ch4:ucx"))
-        return;
-    if (!(table = calloc(3 * (size_t)ranks, sizeof(*table))))
-        lg_mpi_abort("out of memory at the end of the job");
-    int *counts = table, *places = counts + ranks, *in = places + ranks;
-
-    for (int rank = 0; rank < ranks; rank++)
-        counts[rank] = 1, places[rank] = rank;
-    lg_pmpi.Alltoallv(places, counts, places, MPI_INT, in, counts, places, MPI_INT, MPI_COMM_WORLD);
-    free(table);
 }
 
 void lg_mpi_native_end(void)

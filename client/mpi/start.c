@@ -4,6 +4,7 @@
 #include "client/mpi/p2p.h"
 #include "client/mpi/reduction.h"
 #include "client/mpi/roll_call.h"
+#include "client/mpi/symmetry.h"
 #include "client/start/launch.h"
 
 #include <sched.h>
@@ -72,7 +73,7 @@ static int end(MPI_Comm self, int keyval, void *value, void *unused)
     lg_mpi_comms_end();
     lg_mpi.job = NULL;
     lg_mpi_report_end(job);
-    lg_mpi_native_settle();
+    lg_mpi_even_out_traffic(lg_provider_is_tcp(lg_mpi.settings.provider));
     const int rc = lg_mpi_result(lg_session_end(job));
 
     lg_mpi.heap = NULL;
@@ -124,10 +125,11 @@ static void start(bool has_gpu, struct lg_error *veto)
 
     if (lg_session_start(&how, settings, &job) < 0) {
         lg_mpi_report_start(settings, NULL, lg_last_error());
+        lg_mpi_even_out_traffic(false);
         return;
     }
+    carry(job); /* First, so that the report's wait keeps the library moving. */
     lg_mpi_report_start(settings, job, NULL);
-    carry(job);
 }
 
 /* `provided` is NULL for MPI_Init(). One of the two may call the other. */

@@ -156,6 +156,7 @@ static int create(struct lg_mpi_comm *comm, const struct recipe *recipe, MPI_Win
         *(void **)recipe->base = window->base;
     if (!lg_mpi.threaded)
         lg_window_serialize(window->core);
+    atomic_fetch_add_explicit(&lg_mpi.windows, 1, memory_order_relaxed);
     *handle = window->handle;
     return MPI_SUCCESS;
 }
@@ -222,6 +223,7 @@ int lg_MPI_Win_free(MPI_Win *handle)
 
     if (closed == -ENOLCK)
         return rc;
+    atomic_fetch_sub_explicit(&lg_mpi.windows, 1, memory_order_relaxed);
     *handle = MPI_WIN_NULL;
     return destroy(window) ?: rc;
 }

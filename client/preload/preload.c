@@ -47,7 +47,7 @@ void *lg_stub_resolve(struct lg_stub *stub, const void *caller)
         _exit(EXIT_LOOKUP_FAILED);
     }
     target = lg_layer_wrap(function_name(stub->symbol), target, caller);
-    /* R1, pairs with A1 in trampolines.S: the layer has attached before a thread jumps into it. */
+    /* V1, pairs with V2 in trampolines.S: the layer has attached before a thread jumps into it. */
     atomic_store_explicit(&stub->target, target, memory_order_release);
     dlerror();
     errno = saved_errno;

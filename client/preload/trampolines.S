@@ -64,7 +64,7 @@ begin dlsym
 .macro jump_through slot
     adrp x16, \slot
     add x16, x16, :lo12:\slot
-    ldar x17, [x16] /* A1, pairs with R1 in preload.c */
+    ldar x17, [x16] /* V2, pairs with V1 in preload.c */
     br x17
 .endm
 

@@ -390,9 +390,8 @@ static bool is_released(void *job)
     return is_past(job, LG_PHASE_RUNNING);
 }
 
-/* Sends go on meanwhile. Once all ranks are here, none that is left will ever be received. */
 /* No rank may still tend the other library when the first begins to shut it down: see
- * lg_mpi_native_settle(). */
+ * client/mpi/symmetry.c. */
 static void stop_tending(struct lugger *job)
 {
     if (job->tend)
@@ -400,6 +399,7 @@ static void stop_tending(struct lugger *job)
     job->tend = NULL;
 }
 
+/* Sends go on meanwhile. Once all ranks are here, none that is left will ever be received. */
 int lg_session_end(struct lugger *job)
 {
     struct lg_draft draft;

@@ -12,7 +12,7 @@ static const struct lg_layout *target_layout(const struct lugger_window *window,
 static inline bool locate(const struct lugger_window *window, struct lg_target *target,
                           const struct lg_access *access, uint64_t *offset)
 {
-    /* T6, pairs with T5: the unit is known once the size is. */
+    /* G6, pairs with G5: the unit is known once the size is. */
     uint64_t bytes = atomic_load_explicit(&target->bytes, memory_order_acquire);
     int64_t start;
 

@@ -117,7 +117,7 @@ int lg_far_describe(struct lugger_window *window, struct lg_target *target)
         return rc;
     lg_store(&target->unit, shape.unit);
     atomic_store_explicit(&target->bytes, shape.bytes,
-                          memory_order_release); /* T5, pairs with T6 */
+                          memory_order_release); /* G5, pairs with G6 */
     return 0;
 }
 

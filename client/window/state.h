@@ -131,7 +131,7 @@ static inline uint32_t lg_target_home(const struct lg_targets *table, int32_t ra
 /* NULL if this rank has never touched it. */
 static inline struct lg_target *lg_target_find(struct lugger_window *window, int32_t rank)
 {
-    /* T2, here and below, pairs with T1: a table or target is filled in before it can be found. */
+    /* G2, here and below, pairs with G1: a table or target is filled in before it can be found. */
     struct lg_targets *table = atomic_load_explicit(&window->targets, memory_order_acquire);
 
     for (uint32_t i = lg_target_home(table, rank);; i = (i + 1) & ((1U << table->bits) - 1)) {
@@ -144,12 +144,12 @@ static inline struct lg_target *lg_target_find(struct lugger_window *window, int
 
 static inline enum lg_hold lg_target_hold(struct lg_target *target)
 {
-    return atomic_load_explicit(&target->hold, memory_order_acquire); /* T4, pairs with T3 */
+    return atomic_load_explicit(&target->hold, memory_order_acquire); /* G4, pairs with G3 */
 }
 
 static inline void lg_target_set_hold(struct lg_target *target, enum lg_hold hold)
 {
-    /* T3, pairs with T4: other threads' operations come after the grant that this one saw. */
+    /* G3, pairs with G4: other threads' operations come after the grant that this one saw. */
     atomic_store_explicit(&target->hold, hold, memory_order_release);
 }
 

@@ -196,6 +196,15 @@ bool lg_task_can_advance(const struct lg_task *task, const struct lg_team *team)
     return next_chore(task, team) != NOTHING;
 }
 
+bool lg_task_has_all_results(const struct lg_task *task, const struct lg_team *team)
+{
+    for (uint64_t i = task->taken; i < task->put; i++)
+        if (lg_slice_stage(lg_at(team->heap, task->held[i % LG_TASK_WINDOW].slice)) !=
+            LG_SLICE_READY)
+            return false;
+    return task->put == task->slices;
+}
+
 /* Folds or takes the oldest slice that the task holds. */
 static int attend(struct lg_task *task, struct lg_team *team, const struct lg_memory *memory,
                   enum chore chore, struct lg_error *err)
@@ -228,6 +237,11 @@ int lg_task_advance(struct lg_task *task, struct lg_team *team, const struct lg_
     return rc < 0 ? rc : 1;
 }
 
+static bool holds_layout(const struct lg_team *team, const struct lg_buffer *buffer)
+{
+    return !buffer->layout || lg_heap_holds(team->heap, buffer->layout, sizeof(struct lg_layout));
+}
+
 bool lg_task_is_valid(const struct lg_task *task, const struct lg_team *team)
 {
     const struct lg_spread *spread = &team->shape.spread;
@@ -236,7 +250,8 @@ bool lg_task_is_valid(const struct lg_task *task, const struct lg_team *team)
         task->root_node >= spread->nodes ||
         task->slices != lg_call_slices(&task->is.call, spread) || task->put > task->slices ||
         task->put - task->taken > LG_TASK_WINDOW || task->taken > task->put ||
-        (task->is.parts != 0) != (task->is.call.varied != 0))
+        (task->is.parts != 0) != (task->is.call.varied != 0) || !holds_layout(team, &task->is.in) ||
+        !holds_layout(team, &task->is.out))
         return false;
     if (task->is.parts &&
         !lg_heap_holds(team->heap, task->is.parts, spread->size * sizeof(struct lg_part)))

@@ -44,6 +44,9 @@ int lg_task_advance(struct lg_task *task, struct lg_team *team, const struct lg_
 /* Whether lg_task_advance() has work. It only reads. What makes it true signals the team. */
 bool lg_task_can_advance(const struct lg_task *task, const struct lg_team *team);
 
+/* Whether it would finish without waiting. It only reads, as above. */
+bool lg_task_has_all_results(const struct lg_task *task, const struct lg_team *team);
+
 /* Whether it would put a slice, if the ring had room. */
 static inline bool lg_task_would_put(const struct lg_task *task)
 {

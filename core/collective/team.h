@@ -1,7 +1,8 @@
 /* A communicator's members on one node, who take part in its collectives as one.
  *
  * The slices of all its calls form one numbered sequence, and pass through a ring of slots. That
- * bounds a team's memory, and leaves its oldest call able to run whatever other teams hold.
+ * bounds how far members run ahead, and leaves its oldest call able to run whatever other teams
+ * hold.
  *
  * Members are listed node by node, and within a node by rank. A member's "position" is its index in
  * that list, and its "seat" the index among its own node's. Node numbers count within the team. */

@@ -84,6 +84,22 @@ static void give_back(struct lg_loans *loans, struct lg_borrowed *borrowed, stru
         lg_team_set_served(team, false);
 }
 
+static bool is_recalled(const struct lg_borrowed *borrowed)
+{
+    return !borrowed->request && lg_load(&borrowed->loan->state) == LG_LOAN_RECALLED;
+}
+
+/* The grace ends when the rank waits for this call, or for a later one that needs it to go first.
+ */
+static bool is_in_grace(const struct lg_borrowed *borrowed, uint64_t now_ns)
+{
+    if (now_ns >= borrowed->due_ns)
+        return false;
+    while (borrowed && !is_recalled(borrowed))
+        borrowed = borrowed->next;
+    return !borrowed;
+}
+
 /* Advances a seat's tasks once each, up to the first that has slices still to put. */
 static int work_for(struct lg_loans *loans, uint32_t seat, uint64_t *bytes, struct lg_error *err)
 {
@@ -91,10 +107,9 @@ static int work_for(struct lg_loans *loans, uint32_t seat, uint64_t *bytes, stru
 
     for (struct lg_borrowed *borrowed = loans->seats[seat], *next; borrowed; borrowed = next) {
         struct lg_task *task = &borrowed->task;
-        const bool recalled =
-            !borrowed->request && lg_load(&borrowed->loan->state) == LG_LOAN_RECALLED;
+        const bool recalled = is_recalled(borrowed);
 
-        if (!recalled && loans->engine->now_ns < borrowed->due_ns) {
+        if (is_in_grace(borrowed, loans->engine->now_ns)) {
             loans->engine->due_ns = lg_min(loans->engine->due_ns, borrowed->due_ns);
             break;
         }

@@ -300,12 +300,41 @@ static void bad_arguments_are_refused_and_start_nothing(void)
     free(data);
 }
 
+/* The root gets only part of the last broadcast out before rank 1 joins. */
+static void a_test_never_waits_for_the_rest_of_a_call(void)
+{
+    enum {
+        CALLS = 5,
+        BYTES = 7 << 18
+    };
+    unsigned char *data = allocate((size_t)CALLS * BYTES);
+    MPI_Request requests[CALLS];
+    int done = 0;
+
+    if (size < 3)
+        return;
+    memset(data, rank == 0, (size_t)CALLS * BYTES);
+    if (rank == 1)
+        MPI_Recv(NULL, 0, MPI_BYTE, size - 1, 0, WORLD, MPI_STATUS_IGNORE);
+    for (size_t i = 0; i < CALLS; i++)
+        MPI_Ibcast(data + i * BYTES, BYTES, MPI_BYTE, 0, WORLD, &requests[i]);
+    if (rank == size - 1) {
+        for (const double end = MPI_Wtime() + 0.2; MPI_Wtime() < end && !done;)
+            MPI_Test(&requests[CALLS - 1], &done, MPI_STATUS_IGNORE);
+        MPI_Send(NULL, 0, MPI_BYTE, 1, 0, WORLD);
+    }
+    MPI_Waitall(CALLS, requests, MPI_STATUSES_IGNORE);
+    CHECK(!memchr(data, 0, (size_t)CALLS * BYTES));
+    free(data);
+}
+
 const struct test collective_tests[] = {
     TEST(predefined_types_reduce_as_the_library_does),
     TEST(sums_round_alike_on_all_ranks_whatever_the_timing),
     TEST(others_finish_while_a_rank_stays_outside),
     TEST(a_barrier_holds_everyone_until_the_last_has_come),
     TEST(a_root_runs_ahead_but_not_without_limit),
+    TEST(a_test_never_waits_for_the_rest_of_a_call),
     TEST(a_pending_call_keeps_its_type_and_communicator),
     TEST(calls_on_many_communicators_may_start_in_any_order),
     TEST(rings_of_one_and_two_keep_their_directions_apart),
