@@ -74,8 +74,7 @@ struct lg_block *lg_parcel_keep(struct lg_node *node, struct lg_parcel *parcel)
 {
     struct lg_block *block = parcel->block;
 
-    /* The wire receives into blocks of the largest size, which a short record must not tie up. */
-    if (block && block->capacity / 4 <= sizeof(*block) + parcel->head.bytes) {
+    if (lg_parcel_suits_its_block(parcel)) {
         parcel->block = NULL;
     } else {
         if (!(block = lg_block_new(node, parcel->head.bytes, parcel->head.from)))

@@ -13,6 +13,13 @@ int lg_node_fail_flooded(struct lg_node *node, uint32_t sender);
 struct lg_block *lg_block_new(struct lg_node *node, uint32_t bytes, uint32_t sender);
 void lg_block_free(struct lg_node *node, struct lg_block *block);
 
+/* The wire receives into blocks of the largest size, which a short record must not tie up. */
+static inline bool lg_parcel_suits_its_block(const struct lg_parcel *parcel)
+{
+    return parcel->block &&
+           parcel->block->capacity / 4 <= sizeof(struct lg_block) + parcel->head.bytes;
+}
+
 /* Gives the parcel's record in a block that the caller owns, or NULL if the job has failed. */
 struct lg_block *lg_parcel_keep(struct lg_node *node, struct lg_parcel *parcel);
 

@@ -28,7 +28,7 @@ static void deliver(struct lg_engine *engine, struct lg_parcel *parcel)
     struct lg_draft draft = {.head = parcel->head, .ring = &addressee->inbox};
     size_t skipped = sizeof(struct lg_record);
 
-    if (parcel->block) {
+    if (lg_parcel_suits_its_block(parcel) || (parcel->block && lg_rank_is_waiting(addressee))) {
         draft.block = parcel->block;
         draft.record = lg_block_record(draft.block);
         parcel->block = NULL;
