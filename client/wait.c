@@ -158,7 +158,8 @@ static bool engine_awaits_its_turn(const struct lg_segment *segment)
 void lg_session_give_way(struct lugger *job)
 {
     if (lg_unlikely(lg_ring_has_record(&job->rank.state->outbox)) &&
-        engine_awaits_its_turn(job->node.segment))
+        engine_awaits_its_turn(job->node.segment) &&
+        !lg_pollers_of(lg_load(&job->rank.state->waiters))) /* Those yield anyway. */
         sched_yield();
 }
 
