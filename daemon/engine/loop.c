@@ -188,6 +188,7 @@ static void run(struct loop *loop)
         note_absence(loop, engine->needed ? loop->yielded_ns : 0, now_ns);
         loop->yielded_ns = 0;
         if (worked) {
+            now_ns = lg_now_ns(); /* A pass of bulk takes milliseconds. */
             /* Heartbeats alone would keep an engine polling on its own core for ever. */
             if (!loop->idle.own_core || engine->served || engine->delivered)
                 lg_idle_note_work(&loop->idle, now_ns, engine->bursting);
