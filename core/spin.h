@@ -69,9 +69,9 @@ static inline void lg_shyness_note_yield(struct lg_shyness *shyness, uint64_t be
         shyness->probation -= shyness->probation > 0;
         return;
     }
-    shyness->spell_ns =
-        shyness->probation ? lg_min(lg_max(4 * shyness->spell_ns, LG_SHY_LEAST_NS), LG_SHY_MOST_NS)
-                           : 0;
+    shyness->spell_ns = shyness->probation
+                            ? lg_min(lg_max(4 * shyness->spell_ns, LG_SHY_LEAST_NS), LG_SHY_MOST_NS)
+                            : 0;
     shyness->until_ns = after_ns + shyness->spell_ns;
     shyness->probation = LG_PROMPT_YIELDS;
 }

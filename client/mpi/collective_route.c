@@ -39,14 +39,15 @@ static const struct span {
                 [LG_MPI_SCATTER] = {0, 256 * LG_KIB}},
 };
 
-static enum placement placement_of(struct lg_comm *comm)
+static enum placement placement_of(struct lg_mpi_comm *comm)
 {
-    const struct lg_spread *spread = lg_collective_spread(comm);
+    const struct lg_spread *spread = lg_collective_spread(&comm->core);
 
     if (!spread) /* The job has failed, which a carried call reports. */
         return PLACEMENTS;
+    /* A rank that spins in the library takes the core from an engine that serves its windows. */
     if (spread->widest == 1)
-        return LONE;
+        return comm->has_had_windows ? SHARED : LONE;
     return spread->nodes > 1 || lg_mpi.is_crowded ? SHARED : OWN_CPUS;
 }
 
@@ -59,7 +60,7 @@ bool lg_mpi_native_is_faster(const struct lg_mpi_call *call, unsigned pattern, u
     if (comm->size == 1 ||
         (pattern >= LG_MPI_GATHER && bytes != ANY && comm->size > LINEAR_MOST_RANKS))
         return true;
-    const enum placement placement = placement_of(comm);
+    const enum placement placement = placement_of(call->comm);
 
     if (placement == PLACEMENTS)
         return false;

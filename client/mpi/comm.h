@@ -16,6 +16,7 @@ struct lg_mpi_comm {
     /* The collectives' own. It starts as NULL, and goes with the last reference. */
     void *collectives;
     void (*free_collectives)(void *collectives);
+    bool has_had_windows; /* Making one is collective, so all members know alike. */
 };
 
 extern struct lg_handles lg_mpi_comms;

@@ -137,6 +137,7 @@ static int create(struct lg_mpi_comm *comm, const struct recipe *recipe, MPI_Win
     struct lg_mpi_window *window = NULL;
     int rc = check(recipe, handle) ?: prepare(comm, recipe, &window);
 
+    comm->has_had_windows = true;
     lg_mpi_count(LG_KIND_RMA, LG_ROUTE_CARRIED, 0);
     if (rc || !window) {
         lg_window_open(&own, NULL, NULL);

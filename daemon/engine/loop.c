@@ -192,8 +192,7 @@ static void run(struct loop *loop)
             /* Heartbeats alone would keep an engine polling on its own core for ever. */
             if (!loop->idle.own_core || engine->served || engine->delivered)
                 lg_idle_note_work(&loop->idle, now_ns, engine->bursting);
-            /* Among several ranks, the engine's next turn would come only after each has had one.
-             */
+            /* Among several ranks, the next turn would come only after each has had one. */
             if (action == LG_IDLE_POLL && engine->delivered && !loop->idle.own_core &&
                 (!engine->trickling || engine->node->shape.local_count == 1))
                 yield(loop, now_ns);

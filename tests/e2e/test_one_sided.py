@@ -25,8 +25,9 @@ def test_every_case(tmp_path, mpi, ranks, per_engine, copy):
     result = windows(ranks, "all", mpi=mpi, per_engine=per_engine,
                      flags=["--copy", copy, "--stats", stats])
     assert result.stdout == f"{CASES} passed\n"
-    calls = json.loads(stats.read_text())["calls"]["rma"]
-    assert calls["carried"] > 10000 and calls["native"] == 0
+    calls = json.loads(stats.read_text())["calls"]
+    assert calls["rma"]["carried"] > 10000 and calls["rma"]["native"] == 0
+    assert calls["collectives"]["carried"] > 0  # With one rank a node, only because of the windows.
 
 
 def test_the_cases_hold_for_the_native_library():
