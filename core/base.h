@@ -77,3 +77,15 @@ static inline void lg_relax(void)
     __asm__ volatile("yield");
 #endif
 }
+
+/* One thread may begin a transfer that the engine finishes for another. ThreadSanitizer cannot see
+ * order that passes through a different process, so these two ends of it tell it. */
+#ifdef __SANITIZE_THREAD__
+#include <sanitizer/tsan_interface.h>
+#include <unistd.h>
+#define LG_BEFORE_THE_ENGINE() __tsan_release(&environ)
+#define LG_AFTER_THE_ENGINE() __tsan_acquire(&environ)
+#else
+#define LG_BEFORE_THE_ENGINE() (void)0
+#define LG_AFTER_THE_ENGINE() (void)0
+#endif

@@ -46,5 +46,9 @@ static inline void lg_request_finish(struct lugger_request *request)
 
 static inline bool lg_request_done(const struct lugger_request *request)
 {
-    return atomic_load_explicit(&request->done, memory_order_acquire); /* Q2, pairs with Q1 */
+    /* Q2, pairs with Q1 */
+    const bool done = atomic_load_explicit(&request->done, memory_order_acquire);
+
+    LG_AFTER_THE_ENGINE();
+    return done;
 }

@@ -32,6 +32,7 @@ static inline bool lg_token_try(struct lg_rank *rank)
 
 static inline void lg_token_release(struct lg_rank *rank)
 {
+    LG_BEFORE_THE_ENGINE();
     uint32_t seen = atomic_exchange(&rank->state->token, 0); /* T2, pairs with T1 and T3 */
 
     if (lg_unlikely(seen & LG_TOKEN_AWAITED))
