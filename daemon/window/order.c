@@ -269,8 +269,11 @@ int lg_order_serve(struct lg_order_server *server, const struct lg_order *order,
     struct lg_node *node = server->engine->node;
     int rc;
 
-    if (offer_stands(server->engine, order, offer))
+    if (offer_stands(server->engine, order, offer)) {
+        /* It may have been kept for this order since the offer, and the chore needs it. */
+        lg_guard_decline(&order->part->guard);
         return 1;
+    }
     if (offer->chore) {
         act_and_reply(server, order, offer->chore);
         lg_chore_free(node->heap, offer->chore);
