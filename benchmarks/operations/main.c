@@ -82,7 +82,8 @@ static double digest(void)
     return over_ranks(hash >> 32, MPI_SUM);
 }
 
-/* The slowest rank's time for each of `steps` steps. */
+/* The time for each of `steps` steps, until all ranks have finished: those that share a core might
+ * otherwise run one after another, and each see only its own share. */
 static double batch(const struct operation *op, long steps)
 {
     MPI_Barrier(WORLD);
@@ -94,6 +95,7 @@ static double batch(const struct operation *op, long steps)
         pool.next = pool.next + 1 < pool.pairs ? pool.next + 1 : 0;
         op->step();
     }
+    MPI_Barrier(WORLD);
     return over_ranks((now_s() - start) / steps, MPI_MAX);
 }
 
