@@ -204,7 +204,7 @@ int main(void)
     bind_to(0);
     echo = start_echo(1);
     open_endpoint(&mirror);
-    check(lg_session_start(&(struct lg_start){0, 2, pose_as_rank_1, &exchanges, NULL}, &settings,
+    check(lg_session_start(&(struct lg_start){0, 2, pose_as_rank_1, .arg = &exchanges}, &settings,
                            &job));
     check(getsockopt(job->socket, SOL_SOCKET, SO_PEERCRED, &engine, &bytes));
     for (int round = 0; round < ROUNDS; round++) {

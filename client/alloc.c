@@ -27,7 +27,7 @@ int32_t lugger_alloc(lugger_t *job, uint64_t bytes, void **memory)
     label = lg_at(job->node.heap, ref);
     label->bytes = LG_LINE + lg_max(bytes, 1);
     lg_store(&label->magic, MAGIC ^ ref);
-    atomic_fetch_add(&job->allocations, 1);
+    atomic_fetch_add_explicit(&job->allocations, 1, memory_order_relaxed);
     *memory = (char *)label + LG_LINE;
     return 0;
 }
@@ -47,9 +47,10 @@ int32_t lugger_free(lugger_t *job, void *memory)
         lg_ref ref = lg_ref_of(job->node.heap, label);
         uint64_t magic = MAGIC ^ ref;
 
-        if (atomic_compare_exchange_strong(&label->magic, &magic, 0)) {
+        if (atomic_compare_exchange_strong_explicit(&label->magic, &magic, 0, memory_order_relaxed,
+                                                    memory_order_relaxed)) {
             lg_heap_free(job->node.heap, ref, label->bytes);
-            atomic_fetch_sub(&job->allocations, 1);
+            atomic_fetch_sub_explicit(&job->allocations, 1, memory_order_relaxed);
             return 0;
         }
     }

@@ -15,16 +15,10 @@ struct lg_member {
 };
 
 /* The other members would wait for ever, so a failure here is the job's. */
-static int fail_job(struct lugger *job)
-{
-    lg_node_fail(lg_session_rank(job)->node, lg_last_error());
-    return lg_job_failure(job);
-}
-
 static int out_of_memory(struct lugger *job)
 {
     lg_error_set(lg_last_error(), ENOMEM, "no memory for a collective; raise --heap-size");
-    return fail_job(job);
+    return lg_job_fail(job);
 }
 
 static int send_order(struct lg_member *member, enum lg_collective_op op, lg_ref object)
@@ -61,7 +55,7 @@ static struct lg_member *join(struct lg_comm *comm)
     if (lg_team_join(&member->team, rank->node, comm->context, comm->members, (uint32_t)comm->size,
                      lg_last_error())) {
         free(member);
-        fail_job(comm->job);
+        lg_job_fail(comm->job);
         return NULL;
     }
     member->team.call_engine = call_engine;
@@ -147,7 +141,7 @@ static int advance(struct lg_member *member, struct lg_task *task)
 
     while (rc > 0 && !lg_task_is_done(task))
         rc = lg_task_advance(task, &member->team, &member->rank->memory, lg_last_error());
-    return rc < 0 ? fail_job(member->job) : 0;
+    return rc < 0 ? lg_job_fail(member->job) : 0;
 }
 
 struct waiter {
@@ -221,13 +215,13 @@ static int open_loan(struct lg_comm *comm, const struct lg_collective *collectiv
 
 static int lend(struct lg_member *member, struct lg_loan *loan)
 {
-    const bool is_long = loan->task.slices > 1;
+    const uint64_t bytes = lg_max(loan->task.is.in.bytes, loan->task.is.out.bytes);
 
     lg_store(&loan->state, LG_LOAN_WITH_ENGINE);
     const int rc = send_order(member, LG_COLLECTIVE_LEND, lg_ref_of(member->team.heap, loan));
 
-    if (!rc && is_long)
-        lg_session_hand_over(member->job);
+    if (!rc)
+        lg_session_overlap(member->job, bytes, member->team.shape.spread.nodes == 1);
     return rc;
 }
 
@@ -240,22 +234,6 @@ int lg_collective_start(struct lg_comm *comm, const struct lg_collective *collec
     if (!*loan || (*loan)->task.put == (*loan)->task.slices)
         return rc;
     return lend(comm->member, *loan);
-}
-
-int lg_collective_post(struct lg_comm *comm, const struct lg_collective *collective,
-                       struct lugger_request **request)
-{
-    struct lg_loan *loan;
-    const int rc = open_loan(comm, collective, &loan);
-
-    *request = NULL;
-    if (!loan)
-        return rc;
-    *request = lg_request_new(comm->job);
-    if (!*request)
-        return out_of_memory(comm->job);
-    loan->request = lg_ref_of(comm->member->team.heap, *request);
-    return lend(comm->member, loan);
 }
 
 static bool is_with_rank(void *loan)
@@ -287,9 +265,13 @@ int lg_collective_finish(struct lg_comm *comm, struct lg_loan *loan)
 {
     const int rc = lg_collective_attend(comm, loan);
 
-    if (!rc)
-        lg_loan_free(loan, &loan->task, &comm->member->team);
-    return rc;
+    if (rc)
+        return rc;
+    struct lg_heap *heap = comm->member->team.heap;
+
+    free_parts(comm, loan->task.is.parts);
+    lg_heap_free(heap, lg_ref_of(heap, loan), sizeof(*loan));
+    return 0;
 }
 
 int lg_barrier(struct lg_comm *comm)

@@ -39,7 +39,3 @@ int lg_collective_attend(struct lg_comm *comm, struct lg_loan *loan);
 
 /* As above, and then frees the loan. */
 int lg_collective_finish(struct lg_comm *comm, struct lg_loan *loan);
-
-/* Starts a call that the engine finishes by itself. Sets *request to NULL if it has finished. */
-int lg_collective_post(struct lg_comm *comm, const struct lg_collective *collective,
-                       struct lugger_request **request);

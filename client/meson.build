@@ -5,9 +5,12 @@ client_sources = files(
   'api/messages.c',
   'api/windows.c',
   'collective.c',
+  'failure.c',
+  'hand_over.c',
   'messages.c',
   'service.c',
   'session.c',
+  'slow_send.c',
   'start/attach.c',
   'start/domain.c',
   'start/launch.c',
@@ -27,4 +30,5 @@ client_sources = files(
 client_lib = static_library('client', client_sources, dependencies: core_dep,
   gnu_symbol_visibility: 'hidden', pic: true)
 client_dep = declare_dependency(link_with: client_lib, dependencies: [core_dep, pmix_dep])
+notice_sources = files('notice/notice.c')
 liblugger_map = meson.current_source_dir() / 'liblugger.map'

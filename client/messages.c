@@ -7,19 +7,21 @@
 
 #define CHANNEL_BITS (LG_CHANNELS - 1)
 
-/* A blocking send gets about the time that a copy would take. If its data moved more slowly than
- * this meanwhile, the rest goes to the heap. */
-#define COPY_BYTES_PER_NS 10
-#define SLOW_BYTES_PER_US 1000
-#define PATIENCE_LEAST_NS (300 * LG_NS_PER_US)
-#define PATIENCE_MOST_NS (3 * LG_NS_PER_MS)
+static lg_ref reuse_request(struct lugger *job)
+{
+    if (!job->is_serial)
+        return lg_stack_pop(job->node.heap, &job->rank.state->requests);
+    const lg_ref ref = job->spare_request;
 
-#define NEAR_OVERLAP_BYTES (4 * LG_MIB) /* Within a node, this much is worth waking the engine. */
+    if (ref)
+        job->spare_request = ((struct lugger_request *)lg_at(job->node.heap, ref))->next;
+    return ref;
+}
 
 struct lugger_request *lg_request_new(struct lugger *job)
 {
     struct lg_heap *heap = job->node.heap;
-    lg_ref ref = lg_stack_pop(heap, &job->rank.state->requests);
+    lg_ref ref = reuse_request(job);
     struct lugger_request *request;
 
     if (lg_unlikely(!ref) && !(ref = lg_heap_alloc(heap, sizeof(*request)))) {
@@ -37,25 +39,25 @@ struct lugger_request *lg_request_new(struct lugger *job)
 
 void lg_request_free(struct lugger *job, struct lugger_request *request)
 {
-    lg_stack_push(job->node.heap, &job->rank.state->requests, lg_ref_of(job->node.heap, request));
-}
+    const lg_ref ref = lg_ref_of(job->node.heap, request);
 
-/* Releases the token, after a step that gave `rc`. */
-static int unlock(struct lugger *job, int64_t rc)
-{
-    lg_token_release(&job->rank);
-    return lg_unlikely(rc < 0) ? lg_job_failure(job) : 0;
+    if (job->is_serial) {
+        request->next = job->spare_request;
+        job->spare_request = ref;
+    } else {
+        lg_stack_push(job->node.heap, &job->rank.state->requests, ref);
+    }
 }
 
 void lg_request_cancel(struct lugger *job, struct lugger_request *request)
 {
-    if (request->kind == LG_REQUEST_OTHER || lg_job_lock(job) < 0)
+    if (request->kind >= LG_REQUEST_COLLECTIVE || lg_job_lock(job) < 0)
         return;
     if (request->kind == LG_REQUEST_SEND)
         lg_send_cancel(&job->rank, request);
     else
         lg_receive_cancel(&job->rank, request);
-    unlock(job, 0);
+    lg_job_unlock(job, 0);
     lg_rank_wake(&job->rank);
 }
 
@@ -82,7 +84,7 @@ __attribute__((noinline)) static int start_stream(struct lugger *job, const stru
     if (!(*request = lg_request_new(job)))
         return -ENOMEM;
     if ((rc = lg_job_lock(job)) < 0 ||
-        (rc = unlock(job, lg_send_start(&job->rank, send, *request))) < 0)
+        (rc = lg_job_unlock(job, lg_send_start(&job->rank, send, *request))) < 0)
         *request = NULL;
     return rc;
 }
@@ -98,14 +100,14 @@ __attribute__((noinline)) static int send_to_self(struct lugger *job, const stru
         return rc;
     receive = lg_receive_claim(&job->rank, &send->key, send->buffer->bytes);
     if (!receive)
-        return unlock(job, 0);
+        return lg_job_unlock(job, 0);
     /* Under the token, which a thread that fails waits for before it gives the buffer up. */
     if (receive->status.bytes)
         lg_memory_write(memory, &receive->buffer, 0,
                         lg_memory_map(memory, send->buffer->address, send->buffer->bytes),
                         receive->status.bytes);
     lg_request_finish(receive);
-    unlock(job, 0);
+    lg_job_unlock(job, 0);
     lg_rank_wake(&job->rank);
     return 1;
 }
@@ -117,7 +119,8 @@ static inline int start_send(const struct lg_comm *comm, const struct lg_buffer 
     const struct lg_send send = {{comm->context | (how & CHANNEL_BITS), comm->rank, tag},
                                  buffer,
                                  lg_comm_member(comm, to),
-                                 how & LG_SEND_SYNCHRONOUS};
+                                 how & LG_SEND_SYNCHRONOUS,
+                                 how & LG_SEND_QUIET};
     int rc = await_outbox(job);
 
     *request = NULL;
@@ -129,64 +132,14 @@ static inline int start_send(const struct lg_comm *comm, const struct lg_buffer 
     return rc > 0 ? 0 : rc < 0 ? lg_job_failure(job) : start_stream(job, &send, request);
 }
 
-/* A long transfer should not wait for the end of a time slice, should the rank now compute. */
-static void hand_over_bulk(const struct lg_comm *comm, const struct lg_buffer *buffer, int32_t to)
-{
-    if (buffer->bytes > LG_PAYLOAD_MOST &&
-        (buffer->bytes >= NEAR_OVERLAP_BYTES ||
-         !lg_node_has(&comm->job->node, lg_comm_member(comm, to))))
-        lg_session_hand_over(comm->job);
-}
-
 int lg_isend(const struct lg_comm *comm, const struct lg_buffer *buffer, int32_t to, int32_t tag,
              unsigned how, struct lugger_request **request)
 {
     int rc = start_send(comm, buffer, to, tag, how, request);
 
-    if (!rc && !(how & LG_SEND_WAITS))
-        hand_over_bulk(comm, buffer, to);
+    if (!rc && !(how & LG_SEND_QUIET) && buffer->bytes > LG_LONG_TASK_BYTES)
+        lg_session_overlap(comm->job, buffer->bytes, lg_comm_is_near(comm, to));
     return rc;
-}
-
-static int hurry(struct lugger *job, struct lugger_request *request)
-{
-    int64_t copied;
-    int rc;
-
-    do {
-        if ((rc = lg_job_lock(job)) < 0)
-            return rc;
-        copied = lg_send_hurry(&job->rank, request);
-        if ((rc = unlock(job, copied)) < 0 || (rc = lg_poll(job)) < 0)
-            return rc;
-    } while (copied);
-    return 0;
-}
-
-static int await_standard_send(struct lugger *job, struct lugger_request *request)
-{
-    uint64_t patience_ns = lg_min(
-        lg_max(request->buffer.bytes / COPY_BYTES_PER_NS, PATIENCE_LEAST_NS), PATIENCE_MOST_NS);
-    uint64_t enough_bytes = patience_ns / LG_NS_PER_US * SLOW_BYTES_PER_US, before, after;
-    int rc;
-
-    for (;;) {
-        if ((rc = lg_job_lock(job)) < 0)
-            return rc;
-        before = lg_send_progress(&job->rank, request);
-        unlock(job, 0);
-        if ((rc = lg_wait_for(job, lg_request_condition, request, patience_ns)) != -ETIMEDOUT ||
-            (rc = lg_job_lock(job)) < 0)
-            return rc;
-        after = lg_send_progress(&job->rank, request);
-        unlock(job, 0);
-        if (after - before >= enough_bytes)
-            continue;
-        if ((rc = hurry(job, request)) < 0 || !lg_request_done(request))
-            return rc < 0 ? rc : lg_wait_request(job, request);
-        lg_session_hand_over(job);
-        return 0;
-    }
 }
 
 int lg_send(const struct lg_comm *comm, const struct lg_buffer *buffer, int32_t to, int32_t tag,
@@ -197,8 +150,10 @@ int lg_send(const struct lg_comm *comm, const struct lg_buffer *buffer, int32_t 
 
     if (lg_likely(!request))
         return rc;
-    rc = how & LG_SEND_SYNCHRONOUS ? lg_wait_request(comm->job, request)
-                                   : await_standard_send(comm->job, request);
+    if (!(how & LG_SEND_SYNCHRONOUS))
+        rc = lg_send_while_quick(comm->job, request);
+    if (!rc && !lg_request_done(request))
+        rc = lg_wait_request(comm->job, request);
     if (!rc)
         lg_request_free(comm->job, request);
     return rc;
@@ -218,8 +173,8 @@ static inline int start_receive(struct lugger *job, const struct lg_buffer *buff
     request->buffer = *buffer;
     request->key = *key;
     if ((rc = lg_job_lock(job)) < 0 ||
-        (rc = unlock(job, message ? lg_receive_taken(&job->rank, request, message)
-                                  : lg_receive_post(&job->rank, request))) < 0)
+        (rc = lg_job_unlock(job, message ? lg_receive_taken(&job->rank, request, message)
+                                         : lg_receive_post(&job->rank, request))) < 0)
         return rc;
     *out = request;
     return 0;
@@ -296,7 +251,7 @@ int lg_probe(const struct lg_comm *comm, int32_t from, int32_t tag, bool block,
         lookout.seen = lg_load(&lookout.matcher->unexpected_ever);
         found = lg_receive_probe(&job->rank, &(struct lg_key){comm->context, from, tag}, status,
                                  message);
-        if ((rc = unlock(job, found)) < 0)
+        if ((rc = lg_job_unlock(job, found)) < 0)
             return rc;
     } while (!found && block && (rc = lg_wait(job, message_has_come, &lookout)) == 0);
     return rc < 0 ? rc : found;
@@ -315,7 +270,7 @@ void *lg_session_begin(struct lugger *job, uint32_t to, enum lg_record_type type
     return record;
 }
 
-void lg_session_commit(struct lugger *job, struct lg_draft *draft, bool waits)
+void lg_session_commit(struct lugger *job, struct lg_draft *draft, bool quiet)
 {
-    lg_post_commit(&job->node, draft, waits);
+    lg_post_commit(&job->node, draft, quiet);
 }

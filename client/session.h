@@ -1,7 +1,8 @@
 /* A rank's side of a job, as the public API and the MPI layer use it.
  *
- * All of it is thread-safe. Arguments are not checked here. A function that fails leaves its
- * message in lg_last_error(); once the job has failed, that is -ECONNABORTED. */
+ * All of it is thread-safe, unless the job is serial. Arguments are not checked here. A function
+ * that fails leaves its message in lg_last_error(); once the job has failed, that is -ECONNABORTED.
+ */
 #pragma once
 
 #include "core/error.h"
@@ -32,6 +33,7 @@ struct lg_start {
     void *arg;
     /* A reason why this rank cannot take part, or NULL. Then no rank starts. */
     const struct lg_error *veto;
+    bool is_serial; /* No two threads will call at once. */
 };
 
 /* Succeeds on all ranks or on none, and then all have the same message. Afterwards `settings`
@@ -44,6 +46,12 @@ struct lg_comm *lg_session_world(struct lugger *job);     /* Has context 0. */
 struct lg_comm *lg_session_own_world(struct lugger *job); /* For lugger's own collectives. */
 struct lg_heap *lg_session_heap(struct lugger *job);
 struct lg_rank *lg_session_rank(struct lugger *job); /* See core/node.h. */
+
+/* Whether a member is on this rank's node. */
+static inline bool lg_comm_is_near(const struct lg_comm *comm, int32_t rank)
+{
+    return lg_node_has(lg_session_rank(comm->job)->node, lg_comm_member(comm, rank));
+}
 
 /* Whether lugger_alloc() gave this memory. */
 bool lg_session_owns(struct lugger *job, const void *memory);
@@ -58,7 +66,7 @@ typedef bool lg_condition(void *arg);
 int lg_wait(struct lugger *job, lg_condition *condition, void *arg);
 int lg_wait_request(struct lugger *job, struct lugger_request *request);
 
-/* One pass of progress. */
+/* Does the work that is there, within a bound, and waits for none. */
 int lg_poll(struct lugger *job);
 
 /* Reports a test or probe that found nothing. Many in quick succession count as waiting. */
@@ -80,7 +88,7 @@ int lg_status_report(const struct lugger_status *status);
 
 enum lg_send_flag {
     LG_SEND_SYNCHRONOUS = 4, /* Finishes only once it is matched. */
-    LG_SEND_WAITS = 8        /* The caller waits next, and does not go on to compute. */
+    LG_SEND_QUIET = 8 /* The engine may not hear of it until lg_wait() or lg_session_flush(). */
 };
 
 /* `how` is an enum lg_channel, with enum lg_send_flag bits. A send that finishes at once sets
@@ -93,6 +101,11 @@ int lg_irecv(const struct lg_comm *comm, const struct lg_buffer *buffer, int32_t
 /* A large standard send returns early, within the memory budget, if its data moves slowly. */
 int lg_send(const struct lg_comm *comm, const struct lg_buffer *buffer, int32_t to, int32_t tag,
             unsigned how);
+
+/* Frees the buffer of a standard send, whatever its receiver does. What has not gone by the time
+ * that lg_send() would give it moves to `room`, which holds the whole message until it is done. */
+int lg_send_release(struct lugger *job, struct lugger_request *request, void *room);
+
 /* Returns status->error: -EMSGSIZE for a truncated message. */
 int lg_recv(const struct lg_comm *comm, const struct lg_buffer *buffer, int32_t from, int32_t tag,
             enum lg_channel channel, struct lugger_status *status);
@@ -111,9 +124,11 @@ int lg_imrecv(struct lugger *job, const struct lg_buffer *buffer, lg_ref message
  */
 void *lg_session_begin(struct lugger *job, uint32_t to, enum lg_record_type type, uint32_t bytes,
                        struct lg_draft *draft);
-/* With `waits`, the engine may not hear of it until the next lg_wait() or lg_session_flush(). */
-void lg_session_commit(struct lugger *job, struct lg_draft *draft, bool waits);
+/* With `quiet`, the engine may not hear of it until the next lg_wait() or lg_session_flush(). */
+void lg_session_commit(struct lugger *job, struct lg_draft *draft, bool quiet);
 void lg_session_flush(struct lugger *job);
+
+/* Sharing a core with the engine (hand_over.c). */
 
 /* For a rank that is unlikely to send more or wait soon. An engine that has yielded the core to it
  * gets to send what is in the outbox now, and not at the end of the rank's time slice. */
@@ -126,3 +141,8 @@ void lg_session_leave(struct lugger *job);
 /* For a rank that has given the engine a long task and may now compute. An engine that shares its
  * core starts at once, and not at the end of the rank's time slice. It may cost a system call. */
 void lg_session_hand_over(struct lugger *job);
+
+/* After a nonblocking call has started a transfer, which `is_near` if it stays within the node.
+ * Hands it over if that pays, which it never does up to LG_LONG_TASK_BYTES. */
+void lg_session_overlap(struct lugger *job, uint64_t bytes, bool is_near);
+#define LG_LONG_TASK_BYTES (256 * LG_KIB)

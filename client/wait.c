@@ -7,9 +7,8 @@
 #include "client/window/window.h"
 #include "core/progress.h"
 #include "core/token.h"
-#include "core/window_chore.h"
+#include "core/window/chore.h"
 
-#include <poll.h>
 #include <utlist.h>
 
 #define ALONE_POLL_NS (10 * LG_NS_PER_MS) /* Waking an idle core costs tens of microseconds. */
@@ -26,7 +25,8 @@
 #define BUSY_TEND_NS LG_NS_PER_MS             /* While waits are short. */
 #define TENDING_SLEEP_NS (200 * LG_NS_PER_US) /* While the other library has work pending. */
 #define TENDED_SLEEP_NS (10 * LG_NS_PER_MS)
-#define CHECK_NS (250 * LG_NS_PER_MS) /* Between looks at whether the engine lives. */
+
+#define CATCH_UP_NS (300 * LG_NS_PER_US) /* The most that a poll spends on long messages. */
 
 #define MISSES_PER_TURN 16 /* Empty polls that count as one idle turn. */
 #define TIGHT_MISS_NS 100
@@ -60,65 +60,18 @@ static uint64_t sleepers_of(uint64_t waiters)
     return waiters % LG_VISIT / LG_SLEEPER;
 }
 
-bool lg_job_engine_has_gone(struct lugger *job, int timeout_ms)
-{
-    return poll(&(struct pollfd){.fd = job->socket}, 1, timeout_ms) > 0;
-}
-
-static bool engine_has_stopped(struct lugger *job)
-{
-    /* J2, pairs with J1 in daemon/engine/job.c */
-    return atomic_load_explicit(&job->node.segment->phase, memory_order_acquire) ==
-           LG_PHASE_STOPPED;
-}
-
-static void check_engine(struct lugger *job, uint64_t now_ns)
-{
-    struct lg_node *node = &job->node;
-    struct lg_error err;
-
-    if (now_ns < lg_load(&job->next_check_ns))
-        return;
-    lg_store(&job->next_check_ns, now_ns + CHECK_NS);
-    if (!lg_job_engine_has_gone(job, 0) || engine_has_stopped(job))
-        return;
-    lg_error_set(&err, ECONNABORTED,
-                 "the engine of " LG_NODE_FORMAT " has died; see that host's system log",
-                 LG_NODE_NAME(node, node->shape.index));
-    lg_node_fail(node, &err);
-}
-
-int lg_job_failure(struct lugger *job)
-{
-    /* Whoever is recording the cause may have died meanwhile. */
-    for (int tries = 0; tries < 1000 && !lg_node_failed(&job->node); tries++)
-        usleep(1000);
-    while (!engine_has_stopped(job) && !lg_job_engine_has_gone(job, 1))
-        ;
-    /* Later holders see the failure and touch nothing. */
-    while (atomic_load(&job->rank.state->token) & LG_TOKEN_RANK)
-        usleep(100);
-    return lg_fail(lg_last_error(), ECONNABORTED, "%.*s", LG_ERROR_BYTES - 1,
-                   job->node.segment->failure.text);
-}
-
-static bool has_failed(struct lugger *job)
-{
-    return lg_unlikely(lg_load(&job->node.segment->failing));
-}
-
 __attribute__((noinline)) static bool await_token(struct lugger *job)
 {
     uint64_t began_ns = lg_now_ns(), now_ns = began_ns;
 
     while (!lg_token_grab(&job->rank)) {
-        if (has_failed(job))
+        if (lg_job_has_failed(job))
             return false;
         if (now_ns - began_ns < SECOND_POLL_NS && !lg_is_shy(&self.shyness, now_ns))
             lg_spin_turn(&self.spin, now_ns);
         else
-            lg_token_await(&job->rank, now_ns + CHECK_NS);
-        check_engine(job, now_ns = lg_now_ns());
+            lg_token_await(&job->rank, now_ns + LG_CHECK_NS);
+        lg_job_check_engine(job, now_ns = lg_now_ns());
     }
     return true;
 }
@@ -126,7 +79,7 @@ __attribute__((noinline)) static bool await_token(struct lugger *job)
 int lg_job_lock(struct lugger *job)
 {
     if (lg_likely(lg_token_grab(&job->rank)) || await_token(job)) {
-        if (!has_failed(job))
+        if (!lg_job_has_failed(job))
             return 0;
         lg_token_release(&job->rank);
     }
@@ -145,39 +98,11 @@ static inline void ring_for_outbox(struct lugger *job)
 
 void lg_session_flush(struct lugger *job)
 {
-    lg_fence(); /* W3, pairs with W4 in daemon/engine/loop.c */
-    ring_for_outbox(job);
-}
+    struct lg_rank_state *state = job->rank.state;
 
-static bool engine_awaits_its_turn(const struct lg_segment *segment)
-{
-    return lg_load(&segment->engine_state) == LG_ENGINE_AWAKE &&
-           !lg_load(&segment->engine_has_core);
-}
-
-void lg_session_give_way(struct lugger *job)
-{
-    if (lg_unlikely(lg_ring_has_record(&job->rank.state->outbox)) &&
-        engine_awaits_its_turn(job->node.segment) &&
-        !lg_pollers_of(lg_load(&job->rank.state->waiters))) /* Those yield anyway. */
-        sched_yield();
-}
-
-void lg_session_leave(struct lugger *job)
-{
-    if (engine_awaits_its_turn(job->node.segment))
-        lg_session_hand_over(job);
-}
-
-void lg_session_hand_over(struct lugger *job)
-{
-    struct lg_segment *segment = job->node.segment;
-    bool polling = lg_load(&segment->engine_state) == LG_ENGINE_AWAKE;
-
-    lg_store(&segment->handed_over, 1);
-    lg_node_ring(&job->node, true);
-    if (polling)
-        sched_yield();
+    /* Also for an engine that is awake: if it has yielded, it learns that it is wanted. */
+    if (!lg_ring_is_empty(&state->outbox))
+        lg_node_ring(&job->node, true);
 }
 
 /* Returns whether there was something to do. */
@@ -187,7 +112,12 @@ static inline bool progress(struct lugger *job)
 
     if (has_chores)
         lg_window_do_chores(job);
-    return (lg_progress_is_due(job->rank.state) && lg_progress(&job->rank)) || has_chores;
+    const bool progressed =
+        (lg_progress_is_due(job->rank.state) && lg_progress(&job->rank)) || has_chores;
+
+    if (progressed)
+        self.misses = 0;
+    return progressed;
 }
 
 /* Call it with `sleepers_lock`. */
@@ -196,7 +126,7 @@ static void wake_ready_sleepers(struct lugger *job)
     uint32_t bits = 0;
 
     for (struct lg_sleeper *sleeper = job->sleepers; sleeper; sleeper = sleeper->next) {
-        if (!sleeper->woken && (has_failed(job) || sleeper->condition(sleeper->arg))) {
+        if (!sleeper->woken && (lg_job_has_failed(job) || sleeper->condition(sleeper->arg))) {
             sleeper->woken = true;
             bits |= sleeper->bit;
         }
@@ -229,10 +159,11 @@ static void sleep_until(struct waiter *waiter, uint64_t deadline_ns)
     sleeper.bit = 1U << job->sleeps++ % 32;
     DL_APPEND(job->sleepers, &sleeper);
     pthread_mutex_unlock(&job->sleepers_lock);
+    /* W7, pairs with itself: exactly one thread finds that it is the last to poll. */
     if (lg_pollers_of(atomic_fetch_add(&state->waiters, LG_SLEEPER - LG_POLLER)) == 1)
         stop_polling(job);
     lg_futex_wait(&state->bell, bell, sleeper.bit, deadline_ns);
-    atomic_fetch_sub(&state->waiters, LG_SLEEPER - LG_POLLER);
+    atomic_fetch_sub(&state->waiters, LG_SLEEPER - LG_POLLER); /* W7 */
     lg_store(&state->asleep, 0);
     pthread_mutex_lock(&job->sleepers_lock);
     DL_DELETE(job->sleepers, &sleeper);
@@ -251,7 +182,7 @@ static uint64_t tend_interval(struct lugger *job, uint64_t waited_ns)
 static uint64_t tend(struct lugger *job, uint64_t now_ns, uint64_t waited_ns)
 {
     if (!job->tend)
-        return CHECK_NS;
+        return LG_CHECK_NS;
     if (now_ns - self.tended_ns > tend_interval(job, waited_ns)) {
         self.tended_ns = now_ns;
         lg_store(&job->tending, job->tend(job->tend_arg));
@@ -261,8 +192,11 @@ static uint64_t tend(struct lugger *job, uint64_t now_ns, uint64_t waited_ns)
 
 static void call_stand_ins(struct lugger *job, uint64_t idle_ns)
 {
+    struct lg_rank_state *ranks = job->node.segment->ranks;
+
     for (uint32_t local = 0; idle_ns > STAND_IN_NS && local < job->node.shape.local_count; local++)
-        lg_node_call_stand_in(&job->node, &job->node.segment->ranks[local]);
+        if (&ranks[local] != job->rank.state)
+            lg_node_call_stand_in(&job->node, &ranks[local]);
 }
 
 static bool should_sleep(const struct waiter *waiter, uint64_t now_ns)
@@ -320,7 +254,7 @@ static bool idle(struct waiter *waiter)
         waiter->idle_since_ns = now_ns;
     if ((waited_ns = now_ns - waiter->began_ns) >= waiter->patience_ns)
         return false;
-    check_engine(waiter->job, now_ns);
+    lg_job_check_engine(waiter->job, now_ns);
     sleep_ns = tend(waiter->job, now_ns, waited_ns);
     /* The other library may have yielded the core already, and what we wait for have happened. */
     if (self.tended_ns == now_ns &&
@@ -352,7 +286,7 @@ static int poll_until(struct waiter *waiter)
         ring_for_outbox(job);
         if (waiter->condition(waiter->arg))
             return 0;
-        if (has_failed(job))
+        if (lg_job_has_failed(job))
             return -ECONNABORTED;
         if (progressed)
             waiter->idle_since_ns = 0;
@@ -375,15 +309,15 @@ int lg_wait_for(struct lugger *job, lg_condition *condition, void *arg, uint64_t
     if (sleepers_of(atomic_fetch_add(&state->waiters, LG_POLLER + LG_VISIT)))
         lg_store(&state->asleep, 0);
     rc = poll_until(&waiter);
-    if (lg_unlikely(lg_load(&state->urgent))) /* That is cheaper than waking the engine for it. */
-        progress(job);
     stop_dozing(state);
     waiters = atomic_fetch_sub(&state->waiters, LG_POLLER); /* U4, pairs with U3 in core/wake.c */
     if (lg_pollers_of(waiters) == 1) {
-        if (lg_unlikely(sleepers_of(waiters)))
+        if (lg_unlikely(sleepers_of(waiters))) {
             stop_polling(job);
-        else if (lg_unlikely(atomic_load(&state->urgent)))
+        } else if (lg_unlikely(atomic_load(&state->urgent))) { /* U4 */
+            progress(job); /* That is cheaper than waking the engine for it. */
             lg_node_call_stand_in(&job->node, state);
+        }
     }
     return rc == -ECONNABORTED ? lg_job_failure(job) : rc;
 }
@@ -410,11 +344,33 @@ int lg_wait_request(struct lugger *job, struct lugger_request *request)
     return rc;
 }
 
+struct catching_up {
+    struct lg_rank_state *state;
+    uint64_t until_ns; /* 0 until the clock is read. */
+};
+
+/* Its waiter never sleeps, so no other thread evaluates it. */
+static bool has_caught_up(void *arg)
+{
+    struct catching_up *catching_up = arg;
+
+    if (!lg_load(&catching_up->state->urgent) || !lg_progress_is_due(catching_up->state))
+        return true;
+    const uint64_t now_ns = lg_now_ns();
+
+    catching_up->until_ns = catching_up->until_ns ?: now_ns + CATCH_UP_NS;
+    return now_ns > catching_up->until_ns;
+}
+
 int lg_poll(struct lugger *job)
 {
-    if (progress(job))
-        self.misses = 0;
-    return has_failed(job) ? lg_job_failure(job) : 0;
+    struct lg_rank_state *state = job->rank.state;
+
+    /* As a waiter, or a rank that tests in a loop would count as away, and the engine be called to
+     * copy for it. */
+    if (lg_progress_is_due(state) || lg_unlikely(lg_chores_are_due(state)))
+        lg_wait_for(job, has_caught_up, &(struct catching_up){.state = state}, 0);
+    return lg_job_has_failed(job) ? lg_job_failure(job) : 0;
 }
 
 void lg_poll_missed(struct lugger *job)
@@ -428,7 +384,7 @@ void lg_poll_missed(struct lugger *job)
     atomic_fetch_add(&state->waiters, LG_VISIT); /* Also W3, pairs with W4 as above. */
     ring_for_outbox(job);
     now_ns = lg_now_ns();
-    check_engine(job, now_ns);
+    lg_job_check_engine(job, now_ns);
     tend(job, now_ns, 0);
     if (misses < MISSES_PER_TURN)
         self.missing_ns = now_ns;

@@ -1,7 +1,5 @@
 #include "core/post.h"
 
-#include <string.h>
-
 /* Envelopes are not held back by the budget. They may take this much more. */
 #define CAP_BUDGETS 8
 #define CAP_LEAST_BYTES LG_GIB
@@ -76,12 +74,10 @@ struct lg_block *lg_parcel_keep(struct lg_node *node, struct lg_parcel *parcel)
 
     if (lg_parcel_suits_its_block(parcel)) {
         parcel->block = NULL;
-    } else {
-        if (!(block = lg_block_new(node, parcel->head.bytes, parcel->head.from)))
-            return NULL;
-        memcpy(lg_block_record(block), parcel->record, parcel->head.bytes);
+        *lg_block_record(block) = parcel->head;
+    } else if ((block = lg_block_new(node, parcel->head.bytes, parcel->head.from))) {
+        lg_parcel_copy(parcel, lg_block_record(block));
     }
-    *lg_block_record(block) = parcel->head;
     return block;
 }
 

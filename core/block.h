@@ -5,6 +5,8 @@
 
 #include "core/node.h"
 
+#include <string.h>
+
 /* Fails the job, since the node has no room for more messages like those of rank `sender`. */
 int lg_node_fail_flooded(struct lg_node *node, uint32_t sender);
 
@@ -18,6 +20,13 @@ static inline bool lg_parcel_suits_its_block(const struct lg_parcel *parcel)
 {
     return parcel->block &&
            parcel->block->capacity / 4 <= sizeof(struct lg_block) + parcel->head.bytes;
+}
+
+/* The copy gets the parcel's checked header, whatever the record holds by now. */
+static inline void lg_parcel_copy(const struct lg_parcel *parcel, void *to)
+{
+    memcpy(to, parcel->record, parcel->head.bytes);
+    memcpy(to, &parcel->head, sizeof(parcel->head));
 }
 
 /* Gives the parcel's record in a block that the caller owns, or NULL if the job has failed. */

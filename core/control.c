@@ -8,6 +8,8 @@
 #include <unistd.h>
 
 #define BODY_MOST sizeof(struct lg_setup)
+static_assert(sizeof(struct lg_error) <= BODY_MOST && sizeof(struct lg_endpoint) <= BODY_MOST,
+              "the set-up is the longest");
 
 /* Every version starts a packet like this. */
 struct preamble {

@@ -160,14 +160,15 @@ void lg_node_note_cpus(struct lg_node *node)
 
     for (unsigned cpu = 0; cpu < 64 * LG_COUNT(node->segment->rank_cpus); cpu++)
         if (!is_known || CPU_ISSET(cpu, &cpus))
-            atomic_fetch_or(&node->segment->rank_cpus[cpu / 64], UINT64_C(1) << cpu % 64);
+            atomic_fetch_or_explicit(&node->segment->rank_cpus[cpu / 64], UINT64_C(1) << cpu % 64,
+                                     memory_order_relaxed);
 }
 
-bool lg_node_is_crowded(const struct lg_node *node)
+uint32_t lg_node_ranks_per_cpu(const struct lg_node *node)
 {
     uint32_t cpus = 0;
 
     for (size_t i = 0; i < LG_COUNT(node->segment->rank_cpus); i++)
         cpus += (uint32_t)__builtin_popcountll(lg_load(&node->segment->rank_cpus[i]));
-    return node->shape.local_count > cpus;
+    return (node->shape.local_count - 1) / (uint32_t)lg_max(cpus, 1) + 1;
 }

@@ -32,7 +32,7 @@ struct lg_site {
 /* The parts of lg_rank_state.waiters. */
 #define LG_POLLER UINT64_C(1)
 #define LG_SLEEPER (UINT64_C(1) << 20)
-#define LG_VISIT (UINT64_C(1) << 40) /* Counts the waits that have begun. */
+#define LG_VISIT (UINT64_C(1) << 40) /* Counts waits and polls. */
 
 struct lg_rank_state {
     /* Rarely written, so that each sender can afford to read it. */
@@ -43,8 +43,8 @@ struct lg_rank_state {
     _Atomic uint32_t dozing;     /* A hint: pollers that have idled since anything happened. */
     _Atomic uint32_t finalizing; /* For `lugger status`. */
     uint32_t id;                 /* Its rank in the job. */
-    _Atomic lg_ref windows;      /* See core/window.h. */
-    _Atomic uint32_t misses_chores; /* See core/window_chore.h, */
+    _Atomic lg_ref windows;      /* See core/window/part.h. */
+    _Atomic uint32_t misses_chores; /* See core/window/chore.h, */
     struct lg_stack chores;         /* for this too. */
 
     /* The rank's threads write these. */
@@ -54,6 +54,7 @@ struct lg_rank_state {
 
     alignas(2 * LG_LINE) _Atomic uint32_t token; /* See core/token.h. It guards what follows. */
     _Atomic lg_ref deferred;  /* Matched data that only the rank can store quickly. */
+    lg_ref spare;             /* A block for the next short unexpected message, or 0. */
     struct lg_table streams;  /* Unfinished sends, by id. */
     struct lg_table arrivals; /* Unfinished messages, by sender and id. */
     struct lg_matcher matcher;
@@ -141,9 +142,14 @@ void lg_node_close(struct lg_node *node);
 struct lg_rank lg_node_rank(struct lg_node *node, uint32_t local);
 
 /* Each rank calls the first as it attaches. Once the job has started, the second tells all of them
- * alike whether they outnumber their CPUs. */
+ * alike how many share a CPU, rounded up. */
 void lg_node_note_cpus(struct lg_node *node);
-bool lg_node_is_crowded(const struct lg_node *node);
+uint32_t lg_node_ranks_per_cpu(const struct lg_node *node);
+
+static inline bool lg_node_is_crowded(const struct lg_node *node)
+{
+    return lg_node_ranks_per_cpu(node) > 1;
+}
 
 static inline bool lg_node_has(const struct lg_node *node, uint32_t rank)
 {

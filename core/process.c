@@ -23,13 +23,17 @@ bool lg_process_read(pid_t pid, struct lg_process *process)
 
     snprintf(text, sizeof(text), "/proc/%d/stat", pid);
     file = fopen(text, "re");
-    if (!file)
+    if (!file) {
+        errno = errno == ENOENT ? ESRCH : errno;
         return false;
+    }
     text[fread(text, 1, sizeof(text) - 1, file)] = '\0';
     fclose(file);
     next = strrchr(text, ')'); /* The name before it may hold anything. */
-    if (!next || strlen(next) < 4 || next[2] == 'Z')
+    if (!next || strlen(next) < 4 || next[2] == 'Z') {
+        errno = ESRCH;
         return false;
+    }
     process->state = next[2];
     next += 3;
     for (size_t i = STATE + 1; i < LG_COUNT(fields); i++)

@@ -13,5 +13,5 @@ struct lg_process {
     uint64_t resident_bytes;
 };
 
-/* False if there is no such process, or it has ended. */
+/* Sets errno if it returns false: to ESRCH if there is no such process, or it has ended. */
 bool lg_process_read(pid_t pid, struct lg_process *process);

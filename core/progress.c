@@ -82,7 +82,5 @@ bool lg_progress(struct lg_rank *rank)
     }
     lg_token_release(rank);
     lg_node_alert(rank->node, rank->state, urgent);
-    if (urgent)
-        lg_node_call_stand_in(rank->node, rank->state);
     return true;
 }

@@ -10,5 +10,6 @@ static inline bool lg_progress_is_due(struct lg_rank_state *state)
     return lg_ring_has_record(&state->inbox) || lg_load(&state->deferred);
 }
 
-/* Does a bounded amount. Returns false if somebody else has the token, who then sees to it. */
+/* Does a bounded amount. Returns false if somebody else has the token, who then sees to it. A rank
+ * calls it as a waiter, and calls a stand-in for what is left when it stops waiting. */
 bool lg_progress(struct lg_rank *rank);

@@ -1,5 +1,7 @@
 #include "core/receive.h"
 
+#define SPARE_MOST_BYTES 256
+
 static struct lg_key arrival_key(const struct lg_parcel *parcel, uint64_t id)
 {
     return (struct lg_key){.context = id, .source = (int32_t)parcel->head.from};
@@ -160,12 +162,33 @@ static inline int accept_message(struct lg_rank *rank, struct lugger_request *re
     return deliver(rank, request, parcel);
 }
 
+/* A message that is probed for and then received stays clear of the heap, whose cache lines all
+ * ranks compete for. */
+static struct lg_block *keep_message(struct lg_rank *rank, struct lg_parcel *parcel)
+{
+    struct lg_block *spare = lg_at(rank->node->heap, rank->state->spare);
+
+    if (!rank->state->spare || sizeof(*spare) + parcel->head.bytes > spare->capacity)
+        return lg_parcel_keep(rank->node, parcel);
+    rank->state->spare = 0;
+    lg_parcel_copy(parcel, lg_block_record(spare));
+    return spare;
+}
+
+static void drop_message(struct lg_rank *rank, struct lg_parcel *parcel)
+{
+    if (!rank->state->spare && parcel->block && parcel->block->capacity <= SPARE_MOST_BYTES)
+        rank->state->spare = lg_ref_of(rank->node->heap, parcel->block);
+    else
+        lg_parcel_drop(rank->node, parcel);
+}
+
 int lg_receive_taken(struct lg_rank *rank, struct lugger_request *request, lg_ref message)
 {
     struct lg_parcel parcel = lg_parcel_of(lg_at(rank->node->heap, message));
     int rc = accept_message(rank, request, &parcel);
 
-    lg_parcel_drop(rank->node, &parcel);
+    drop_message(rank, &parcel);
     return rc;
 }
 
@@ -264,7 +287,7 @@ static inline int hear_message(struct lg_rank *rank, struct lg_parcel *parcel)
         return rc;
     if ((request = lg_match_take_receive(heap, matcher, &key)))
         return accept_message(rank, request, parcel);
-    if (!(message = lg_parcel_keep(rank->node, parcel)))
+    if (!(message = keep_message(rank, parcel)))
         return -ECONNABORTED;
     if (arrival)
         arrival->message = lg_ref_of(heap, message);

@@ -8,10 +8,13 @@
 #include "core/heap.h"
 
 /* Covers the segment, the records, the frames and the start-up messages. */
-#define LG_PROTOCOL_VERSION 1
+#define LG_PROTOCOL_VERSION 3
 
-#define LG_PAYLOAD_MOST (256 * LG_KIB)
-#define LG_RECORD_MOST (LG_PAYLOAD_MOST + 4 * LG_KIB)
+/* With all its headers, the longest record fits a block of 128 KiB, and two of the packets that TCP
+ * hands to an adapter. Frames that spill into a third, or that are twice as long, move a third
+ * more slowly. */
+#define LG_PAYLOAD_MOST (124 * LG_KIB)
+#define LG_RECORD_MOST (LG_PAYLOAD_MOST + 3 * LG_KIB + 2 * LG_LINE)
 
 enum lg_record_type {
     /* These go to the inbox of rank `to`. */
@@ -71,6 +74,7 @@ struct lg_block {
     };
 };
 static_assert(sizeof(struct lg_block) == LG_LINE, "a block's record starts on a line");
+static_assert(sizeof(struct lg_block) + LG_RECORD_MOST <= 128 * LG_KIB, "see LG_PAYLOAD_MOST");
 
 static inline struct lg_record *lg_block_record(struct lg_block *block)
 {

@@ -18,7 +18,9 @@ enum lg_channel {
 enum lg_request_kind {
     LG_REQUEST_SEND,
     LG_REQUEST_RECEIVE,
-    LG_REQUEST_OTHER /* Cannot be cancelled. */
+    /* These cannot be cancelled. */
+    LG_REQUEST_COLLECTIVE, /* Of lugger.h. Its loan, not `done`, tells how far it is. */
+    LG_REQUEST_OTHER
 };
 
 struct lugger_request {
@@ -34,6 +36,7 @@ struct lugger_request {
         uint64_t order;   /* While posted: among the rank's receives. */
         uint64_t missing; /* Once matched: bytes of the message that are still to be stored. */
         uint64_t stream;  /* A send's id. */
+        struct lg_loan *loan;
     };
 };
 

@@ -14,20 +14,23 @@
  * every piece, and keep their pass until the last answer. */
 #define PASSES 8
 
-/* How data travels. Within a node, pieces let the two copies run side by side, but each costs
- * several cache misses. Between nodes, each costs system calls. */
-struct route {
-    uint32_t piece_bytes, window;
-};
-
-static struct route route_to(const struct lg_rank *rank, uint32_t to, uint64_t bytes)
+/* Within a node, pieces let the two copies run side by side, but each costs several cache misses.
+ * Between nodes, each costs system calls. */
+static uint32_t piece_bytes_to(const struct lg_rank *rank, uint32_t to, uint64_t bytes)
 {
-    uint32_t piece_bytes = !lg_node_has(rank->node, to) ? LG_PAYLOAD_MOST
-                           : bytes > 512 * LG_KIB       ? 128 * LG_KIB
-                           : bytes > 192 * LG_KIB       ? 64 * LG_KIB
-                                                        : 32 * LG_KIB;
+    if (lg_node_has(rank->node, to) && bytes <= 512 * LG_KIB)
+        return bytes > 192 * LG_KIB ? 64 * LG_KIB : 32 * LG_KIB;
+    return LG_PAYLOAD_MOST;
+}
 
-    return (struct route){piece_bytes, WINDOW_BYTES / piece_bytes};
+/* In pieces. Ranks that share a CPU share its cache, and so divide the window among them. */
+static uint32_t window_of(const struct lg_rank *rank, const struct lg_send *send)
+{
+    const uint32_t piece_bytes = piece_bytes_to(rank, send->to, send->buffer->bytes);
+
+    if (send->buffer->bytes <= WINDOW_BYTES)
+        return WINDOW_BYTES / piece_bytes;
+    return (uint32_t)lg_max(WINDOW_BYTES / piece_bytes / lg_node_ranks_per_cpu(rank->node), 2);
 }
 
 static bool is_pressed(const struct lg_rank *rank, uint32_t to)
@@ -56,7 +59,7 @@ struct part {
     uint32_t bytes;
     uint32_t to;
     struct lg_credit *credit; /* Already taken for it, or NULL. */
-    bool urgent, asks;
+    bool urgent, asks, quiet;
 };
 
 static inline void *begin(struct lg_rank *rank, const struct part *part, enum lg_record_type type,
@@ -95,7 +98,7 @@ static inline int finish(struct lg_rank *rank, const struct part *part, struct l
         return unreadable(rank, rc);
     if (part->credit)
         draft->block->stream = lg_ref_of(rank->node->heap, part->credit);
-    lg_post_commit(rank->node, draft, false);
+    lg_post_commit(rank->node, draft, part->quiet);
     return 0;
 }
 
@@ -132,15 +135,15 @@ static uint64_t new_id(struct lg_rank *rank)
     return atomic_fetch_add_explicit(&rank->state->next_id, 1, memory_order_relaxed);
 }
 
-__attribute__((noinline)) static int send_in_pieces(struct lg_rank *rank,
-                                                    const struct lg_send *send, struct route route)
+__attribute__((noinline)) static int
+send_in_pieces(struct lg_rank *rank, const struct lg_send *send, uint32_t piece_bytes)
 {
-    struct part part = {send->buffer, 0, route.piece_bytes, .to = send->to};
+    struct part part = {send->buffer, 0, piece_bytes, .to = send->to};
     uint64_t id = new_id(rank);
     int rc = send_offer(rank, &part, &send->key, id, 0);
 
     while (!rc && (part.offset += part.bytes) < send->buffer->bytes) {
-        part.bytes = (uint32_t)lg_min(send->buffer->bytes - part.offset, route.piece_bytes);
+        part.bytes = (uint32_t)lg_min(send->buffer->bytes - part.offset, piece_bytes);
         rc = send_piece(rank, &part, id);
     }
     return rc < 0 ? rc : 1;
@@ -155,16 +158,17 @@ int lg_send_at_once(struct lg_rank *rank, const struct lg_send *send)
     if (send->synchronous)
         return 0;
     if (send->buffer->bytes > TINY_BYTES) {
-        struct route route = route_to(rank, send->to, send->buffer->bytes);
+        const uint32_t piece_bytes = piece_bytes_to(rank, send->to, send->buffer->bytes);
 
         if (is_pressed(rank, send->to) || send->buffer->bytes > WINDOW_BYTES)
             return 0;
-        if (send->buffer->bytes > route.piece_bytes)
-            return send_in_pieces(rank, send, route);
+        if (send->buffer->bytes > piece_bytes)
+            return send_in_pieces(rank, send, piece_bytes);
     }
     if (!(envelope = begin(rank, &part, LG_RECORD_EAGER, sizeof(*envelope), &draft)))
         return -ECONNABORTED;
     envelope->key = send->key;
+    part.quiet = send->quiet;
     return finish(rank, &part, &draft) < 0 ? -ECONNABORTED : 1;
 }
 
@@ -250,7 +254,7 @@ static bool next_part(struct lg_rank *rank, struct lg_stream *stream, bool meter
             return false;
         part->credit = &stream->credit;
     }
-    part->bytes = (uint32_t)lg_min(left, route_to(rank, stream->to, buffer->bytes).piece_bytes);
+    part->bytes = (uint32_t)lg_min(left, piece_bytes_to(rank, stream->to, buffer->bytes));
     stream->sent_bytes += part->bytes;
     /* Within a node, credit returns only when the receiver has taken the piece. */
     if (paced && (pressed || (stream->sent_bytes - stream->asked_bytes >= ASK_BYTES &&
@@ -300,8 +304,7 @@ int lg_send_start(struct lg_rank *rank, const struct lg_send *send, struct lugge
     request->stream = id;
     *stream = (struct lg_stream){
         .request = lg_ref_of(heap, request), .to = send->to, .synchronous = send->synchronous};
-    lg_credit_init(&stream->credit, route_to(rank, send->to, send->buffer->bytes).window, rank->id,
-                   id);
+    lg_credit_init(&stream->credit, window_of(rank, send), rank->id, id);
     next_part(rank, stream, true, &part);
     if (send_offer(rank, &part, &send->key, id,
                    LG_OFFER_STREAMED | (send->synchronous ? LG_OFFER_SYNCHRONOUS : 0)) < 0)

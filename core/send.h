@@ -8,6 +8,7 @@ struct lg_send {
     const struct lg_buffer *buffer;
     uint32_t to; /* A rank of the job. */
     bool synchronous;
+    bool quiet; /* As for lg_post_commit(), if it is one record. */
 };
 
 /* What is left of a send. It is in the rank's `streams` until its request finishes. */

@@ -6,7 +6,7 @@
 #include <sys/un.h>
 #include <unistd.h>
 
-void lg_service_release(char release[LG_RELEASE_BYTES])
+static void name_release(char release[LG_RELEASE_BYTES])
 {
     memset(release, 0, LG_RELEASE_BYTES);
     snprintf(release, LG_RELEASE_BYTES, LG_VERSION "/%d", LG_PROTOCOL_VERSION);
@@ -16,7 +16,7 @@ bool lg_service_is_our_release(const char release[LG_RELEASE_BYTES])
 {
     char ours[LG_RELEASE_BYTES];
 
-    lg_service_release(ours);
+    name_release(ours);
     return memcmp(release, ours, sizeof(ours)) == 0;
 }
 
@@ -24,7 +24,7 @@ void lg_service_answer(int fd, enum lg_service_verdict verdict, const char *text
 {
     struct lg_service_reply reply = {.magic = LG_SERVICE_MAGIC, .verdict = verdict};
 
-    lg_service_release(reply.release);
+    name_release(reply.release);
     snprintf(reply.text, sizeof(reply.text), "%s", text);
     send(fd, &reply, sizeof(reply), MSG_DONTWAIT | MSG_NOSIGNAL);
 }
@@ -103,7 +103,7 @@ int lg_service_ask(const char *path, enum lg_service_op op, uint64_t memory_budg
 
     if (fd < 0)
         return lg_fail(err, errno, "cannot make a socket: %m");
-    lg_service_release(request.release);
+    name_release(request.release);
     if (converse(fd, path, &request, lg_now_ns() + timeout_ns, reply, err) < 0) {
         close(fd);
         return lg_error_result(err);
@@ -141,4 +141,17 @@ int lg_policy_parse(const char *text, struct lg_settings *policy, struct lg_erro
                            cause.text);
     }
     return 0;
+}
+
+int lg_service_describe(const char *path, uint64_t timeout_ns, char release[LG_RELEASE_BYTES],
+                        struct lg_settings *config, struct lg_error *err)
+{
+    struct lg_service_reply reply;
+    const int fd = lg_service_ask(path, LG_SERVICE_DESCRIBE, 0, timeout_ns, &reply, err);
+
+    if (fd < 0)
+        return fd;
+    close(fd);
+    memcpy(release, reply.release, LG_RELEASE_BYTES);
+    return lg_policy_parse(reply.text, config, err);
 }

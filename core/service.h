@@ -38,8 +38,7 @@ struct lg_service_reply {
     char text[1024]; /* A policy is lines of NAME=VALUE. */
 };
 
-/* Names this build, as far as a rank and its engine must agree. */
-void lg_service_release(char release[LG_RELEASE_BYTES]);
+/* A release names a build, as far as a rank and its engine must agree. */
 bool lg_service_is_our_release(const char release[LG_RELEASE_BYTES]);
 
 /* Sends a reply without blocking. A caller that has gone is no error. */
@@ -52,6 +51,10 @@ int lg_service_parse_request(const void *packet, size_t bytes, struct lg_service
 /* Returns the connection, on which `reply` came. -ENOENT means that no service is set up. */
 int lg_service_ask(const char *path, enum lg_service_op op, uint64_t memory_budget,
                    uint64_t timeout_ns, struct lg_service_reply *reply, struct lg_error *err);
+
+/* Asks for the service's release and its luggerd.conf. -ENOENT means that no service is set up. */
+int lg_service_describe(const char *path, uint64_t timeout_ns, char release[LG_RELEASE_BYTES],
+                        struct lg_settings *config, struct lg_error *err);
 
 /* Writes the given settings that have one of `scopes`. */
 void lg_policy_format(const struct lg_settings *settings, unsigned scopes, char *text, size_t room);

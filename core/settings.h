@@ -29,9 +29,9 @@ struct lg_settings {
     char interface[64];        /* Empty: one that reaches the other nodes. */
     struct lg_range ports;     /* For TCP. 0-0: any. */
     char engine_cpus[128];     /* A list such as 2,4-5 that the engine has to itself, or empty. */
-    uint32_t ranks_per_engine; /* 0: all ranks of a node. */
+    uint32_t ranks_per_engine; /* 0: automatic. */
     uint32_t copy;             /* enum lg_copy */
-    uint64_t memory_budget;    /* Bytes of buffered messages for each node. 0: by its size. */
+    uint64_t memory_budget;    /* Bytes of buffered messages for each engine. 0: automatic. */
     uint64_t heap_size;        /* Bytes of address space for the segment. 0: 4 times memory. */
     uint64_t peer_timeout_ns;  /* 60 s */
     uint64_t start_timeout_ns; /* 30 s */

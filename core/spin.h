@@ -44,17 +44,18 @@ static inline uint64_t lg_spin_turn(struct lg_spin *spin, uint64_t now_ns)
 }
 
 /* A yield to a thread that computes costs its whole time slice, whereas a sleeper that is woken
- * preempts it. So a poller whose yields keep coming back late turns shy, and sleeps instead. */
+ * preempts it. So a poller whose yields keep coming back late turns shy, and sleeps instead. It
+ * tries again after an eighth of the time that this has gone on, and so soon notices its end. */
 
 #define LG_LATE_YIELD_NS LG_NS_PER_MS
 #define LG_PROMPT_YIELDS 32 /* So many sleeps still cost far less than one late yield. */
-#define LG_SHY_LEAST_NS (4 * LG_NS_PER_MS)
 #define LG_SHY_MOST_NS (256 * LG_NS_PER_MS)
 
 /* Starts out zeroed. */
 struct lg_shyness {
     uint32_t probation; /* Prompt yields until the latest late one is forgotten. */
-    uint64_t spell_ns, until_ns;
+    uint64_t since_ns;  /* The first of this run of late yields. */
+    uint64_t until_ns;
 };
 
 static inline bool lg_is_shy(const struct lg_shyness *shyness, uint64_t now_ns)
@@ -69,9 +70,9 @@ static inline void lg_shyness_note_yield(struct lg_shyness *shyness, uint64_t be
         shyness->probation -= shyness->probation > 0;
         return;
     }
-    shyness->spell_ns = shyness->probation
-                            ? lg_min(lg_max(4 * shyness->spell_ns, LG_SHY_LEAST_NS), LG_SHY_MOST_NS)
-                            : 0;
-    shyness->until_ns = after_ns + shyness->spell_ns;
+    if (shyness->probation)
+        shyness->until_ns = after_ns + lg_min((after_ns - shyness->since_ns) / 8, LG_SHY_MOST_NS);
+    else
+        shyness->since_ns = before_ns;
     shyness->probation = LG_PROMPT_YIELDS;
 }

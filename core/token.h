@@ -33,7 +33,7 @@ static inline bool lg_token_try(struct lg_rank *rank)
 static inline void lg_token_release(struct lg_rank *rank)
 {
     LG_BEFORE_THE_ENGINE();
-    uint32_t seen = atomic_exchange(&rank->state->token, 0); /* T2, pairs with T1 and T3 */
+    uint32_t seen = atomic_exchange(&rank->state->token, 0); /* T2, pairs with T1, T3, T4 */
 
     if (lg_unlikely(seen & LG_TOKEN_AWAITED))
         lg_futex_wake(&rank->state->token, INT_MAX, LG_FUTEX_ANY);
@@ -58,6 +58,7 @@ static inline void lg_token_await(struct lg_rank *rank, uint64_t deadline_ns)
     _Atomic uint32_t *token = &rank->state->token;
     uint32_t seen = lg_load(token);
 
-    if (seen && atomic_compare_exchange_strong(token, &seen, seen | LG_TOKEN_AWAITED))
+    if (seen && atomic_compare_exchange_strong_explicit(token, &seen, seen | LG_TOKEN_AWAITED,
+                                                        memory_order_relaxed, memory_order_relaxed))
         lg_futex_wait(token, seen | LG_TOKEN_AWAITED, LG_FUTEX_ANY, deadline_ns);
 }

@@ -10,7 +10,7 @@ static void wake_sleeper(struct lg_rank_state *state)
 {
     if (lg_load(&state->dozing))
         lg_store(&state->dozing, 0);
-    if (!lg_load(&state->asleep) || !atomic_exchange(&state->asleep, 0))
+    if (!lg_load(&state->asleep) || !atomic_exchange(&state->asleep, 0)) /* W1 */
         return;
     atomic_fetch_add(&state->bell, 1); /* W5, pairs with W6 in client/wait.c */
     lg_futex_wake(&state->bell, 1, LG_FUTEX_ANY);
@@ -55,7 +55,7 @@ void lg_node_ring(struct lg_node *node, bool now)
         lg_store(&node->segment->wanted_ns, lg_now_ns());
     if (state == LG_ENGINE_AWAKE || (state == LG_ENGINE_NAPPING && !now))
         return;
-    if (atomic_exchange(engine_state, LG_ENGINE_AWAKE) != LG_ENGINE_AWAKE)
+    if (atomic_exchange(engine_state, LG_ENGINE_AWAKE) != LG_ENGINE_AWAKE) /* W3 */
         eventfd_write(node->doorbell, 1);
 }
 
@@ -86,7 +86,7 @@ int lg_node_fail(struct lg_node *node, const struct lg_error *cause)
 {
     struct lg_segment *segment = node->segment;
 
-    if (!atomic_exchange(&segment->failing, 1)) {
+    if (!atomic_exchange_explicit(&segment->failing, 1, memory_order_relaxed)) {
         if (lg_names_a_node(cause->text))
             segment->failure = *cause;
         else

@@ -26,7 +26,8 @@ engine_dep = declare_dependency(dependencies: core_dep,
 
 hwloc_dep = dependency('hwloc', version: '>=2.1', include_type: 'system')
 seats_sources = files('engine/seats.c')
-luggerd_sources = seats_sources + files(
+haste_sources = files('fabric/haste.c')
+luggerd_sources = haste_sources + seats_sources + files(
   'engine/claim.c',
   'engine/door.c',
   'engine/loop.c',
@@ -34,7 +35,6 @@ luggerd_sources = seats_sources + files(
   'engine/pending.c',
   'engine/placement.c',
   'engine/report.c',
-  'fabric/kallsyms.c',
   'main.c',
 )
 luggerd_deps = [engine_dep, fabric_dep, service_dep, hwloc_dep, dependency('jansson')]

@@ -1,6 +1,6 @@
 #include "client/advise/area.h"
 
-#include "client/advise/site.h"
+#include "client/advise/hash.h"
 #include "client/mpi/flatten.h"
 
 #include <stdlib.h>

@@ -1,6 +1,6 @@
 #include "client/advise/clock.h"
 
-#include "client/advise/site.h"
+#include "client/advise/hash.h"
 
 #include <fcntl.h>
 #include <limits.h>

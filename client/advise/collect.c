@@ -3,7 +3,7 @@
 #include "client/advise/place.h"
 #include "client/advise/slack.h"
 #include "client/advise/timeline.h"
-#include "client/preload/notice.h"
+#include "client/notice/notice.h"
 
 #include <stdio.h>
 #include <unistd.h>

@@ -24,23 +24,18 @@ struct waiting {
 
 static struct request *table, *spare;
 
-static unsigned hash_of(uint64_t handle)
-{
-    return (unsigned)(handle * UINT64_C(0x9e3779b97f4a7c15) >> 32);
-}
-
 static struct request *find(MPI_Request handle)
 {
     const uint64_t key = lg_mpi_key(handle);
     struct request *request;
 
-    HASH_FIND_BYHASHVALUE(hh, table, &key, sizeof(key), hash_of(key), request);
+    HASH_FIND_BYHASHVALUE(hh, table, &key, sizeof(key), lg_hash_word(key), request);
     return request;
 }
 
 static void insert(struct request *request)
 {
-    HASH_ADD_BYHASHVALUE(hh, table, handle, sizeof(request->handle), hash_of(request->handle),
+    HASH_ADD_BYHASHVALUE(hh, table, handle, sizeof(request->handle), lg_hash_word(request->handle),
                          request);
 }
 

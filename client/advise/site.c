@@ -17,17 +17,12 @@ struct climb {
 static struct lg_site *table;
 static uint32_t count;
 
-static unsigned hash_of(uint64_t address)
-{
-    return (unsigned)(address * UINT64_C(0x9e3779b97f4a7c15) >> 32);
-}
-
 static inline struct lg_site *look_up(uint64_t address, const char *function)
 {
     const struct lg_site_key key = {address, function};
     struct lg_site *site;
 
-    HASH_FIND_BYHASHVALUE(hh, table, &key, sizeof(key), hash_of(address), site);
+    HASH_FIND_BYHASHVALUE(hh, table, &key, sizeof(key), lg_hash_word(address), site);
     return site;
 }
 
@@ -42,7 +37,7 @@ static struct lg_site *add(uint64_t address, const char *function, enum lg_call_
     site->kind = kind;
     site->is_binding = is_binding;
     site->first_ns = lg_now_ns();
-    HASH_ADD_BYHASHVALUE(hh, table, key, sizeof(site->key), hash_of(address), site);
+    HASH_ADD_BYHASHVALUE(hh, table, key, sizeof(site->key), lg_hash_word(address), site);
     if (!site->hh.tbl) {
         free(site);
         return NULL;

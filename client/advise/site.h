@@ -1,27 +1,26 @@
 /* Call sites, and all that a rank keeps for each. A site lives until the process ends. */
 #pragma once
 
+#include "client/advise/hash.h"
 #include "client/advise/profile.h"
 #include "client/advise/watchpoint.h"
-
-/* Mixes two words, as all ranks do alike. */
-static inline uint64_t lg_mix(uint64_t a, uint64_t b)
-{
-    uint64_t x = (a ^ a >> 31) * UINT64_C(0x9e3779b97f4a7c15) + b + 1;
-
-    x = (x ^ x >> 30) * UINT64_C(0xbf58476d1ce4e5b9);
-    x = (x ^ x >> 27) * UINT64_C(0x94d049bb133111eb);
-    return x ^ x >> 31;
-}
-
-#define HASH_NONFATAL_OOM 1
-#include <uthash.h>
 
 /* The longest of the last dozen or so values that were taken while no watchpoint was set. */
 struct lg_usual {
     uint64_t longest_ns[2];
     uint64_t count;
     uint64_t early_count, early_ns, early_excess_ns; /* Watched values from before the first. */
+};
+
+static inline uint64_t lg_usual_ns(const struct lg_usual *usual)
+{
+    return lg_max(usual->longest_ns[0], usual->longest_ns[1]);
+}
+
+/* The computation between two MPI calls. */
+struct lg_gap {
+    struct lg_site *after; /* The site of the call before it, or NULL. */
+    uint64_t ns, end_ns;
 };
 
 /* The sample that gave the least slack. */

@@ -8,12 +8,6 @@
 
 #include "client/advise/operation.h"
 
-/* The computation between two MPI calls. */
-struct lg_gap {
-    struct lg_site *after; /* The site of the call before it, or NULL. */
-    uint64_t ns, end_ns;
-};
-
 /* Notes in `rank` what cannot be measured. */
 void lg_slack_start(struct lg_profile_rank *rank, int index);
 void lg_slack_stop(void); /* Closes the watch, if there is one. */

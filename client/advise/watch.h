@@ -1,7 +1,7 @@
 /* One watch: turns the hits on a buffer into a sample of slack on each side. See slack.h. */
 #pragma once
 
-#include "client/advise/slack.h"
+#include "client/advise/operation.h"
 
 struct lg_watch_target {
     struct lg_site *site;   /* Completed the operation. */
@@ -27,8 +27,3 @@ enum lg_watch_state lg_watch_state(void);
 
 /* Adds what is known to the site, and returns the number of hits. */
 unsigned lg_watch_close(void);
-
-static inline uint64_t lg_usual_ns(const struct lg_usual *usual)
-{
-    return lg_max(usual->longest_ns[0], usual->longest_ns[1]);
-}

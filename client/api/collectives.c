@@ -22,7 +22,17 @@ static int begin(lugger_t *job, struct form form, const struct lg_collective *co
 {
     if (form.blocks)
         return lg_collective_run(&job->world, collective);
-    return lg_collective_post(&job->world, collective, form.request);
+    struct lg_loan *loan;
+    const int rc = lg_collective_start(&job->world, collective, &loan);
+
+    *form.request = NULL;
+    if (rc || !loan)
+        return rc;
+    if (!(*form.request = lg_request_new(job))) /* The call has begun, and others depend on it. */
+        return lg_job_fail(job);
+    (*form.request)->kind = LG_REQUEST_COLLECTIVE;
+    (*form.request)->loan = loan;
+    return 0;
 }
 
 static int barrier(lugger_t *job, struct form form)

@@ -40,7 +40,7 @@ int32_t lugger_init(lugger_t **job)
 int32_t lugger_init_with(int32_t rank, int32_t size, lugger_allgather_fn allgather, void *arg,
                          lugger_t **job)
 {
-    struct lg_start how = {rank, size, allgather, arg, NULL};
+    struct lg_start how = {rank, size, allgather, .arg = arg};
     struct lg_settings settings;
     struct lg_error veto;
 

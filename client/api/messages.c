@@ -1,5 +1,6 @@
 /* lugger.h: messages and requests. */
 #include "client/api/check.h"
+#include "client/collective.h"
 
 static const struct lugger_status empty_status = {LUGGER_ANY_SOURCE, LUGGER_ANY_TAG, .bytes = 0};
 
@@ -79,9 +80,20 @@ int32_t lugger_iprobe(lugger_t *job, int32_t from, int32_t tag, int32_t *found,
     return 0;
 }
 
-/* For a request that is done or NULL. */
-static int retire(lugger_t *job, lugger_request_t **request, lugger_status_t *status)
+static bool is_done(const lugger_t *job, const lugger_request_t *request)
 {
+    if (request && request->kind == LG_REQUEST_COLLECTIVE)
+        return lg_collective_is_done(&job->world, request->loan);
+    return !request || lg_request_done(request);
+}
+
+/* Waits for a request, which may be NULL, and frees it unless the job has failed. */
+static int finish(lugger_t *job, lugger_request_t **request, lugger_status_t *status)
+{
+    if (*request && ((*request)->kind == LG_REQUEST_COLLECTIVE
+                         ? lg_collective_finish(&job->world, (*request)->loan)
+                         : lg_wait_request(job, *request)) < 0)
+        return LUGGER_ERR_JOB_FAILED;
     const struct lugger_status *result = *request ? &(*request)->status : &empty_status;
     int rc = lg_status_report(result);
 
@@ -98,10 +110,10 @@ int32_t lugger_test(lugger_t *job, lugger_request_t **request, int32_t *done,
 {
     int rc = lg_check_job(job) ?: check_handle(request) ?: lg_check_given(done, "the place for the answer");
 
-    if (rc < 0 || (*request && !lg_request_done(*request) && (rc = lg_poll(job)) < 0))
+    if (rc < 0 || (!is_done(job, *request) && (rc = lg_poll(job)) < 0))
         return rc;
-    if ((*done = !*request || lg_request_done(*request)))
-        return retire(job, request, status);
+    if ((*done = is_done(job, *request)))
+        return finish(job, request, status);
     lg_poll_missed(job);
     return 0;
 }
@@ -118,11 +130,8 @@ int32_t lugger_waitall(lugger_t *job, uint64_t count, lugger_request_t **request
 
     if (rc < 0)
         return rc;
-    for (uint64_t i = 0; i < count; i++) {
-        if (requests[i] && lg_wait_request(job, requests[i]) < 0)
-            return LUGGER_ERR_JOB_FAILED;
-        rc = retire(job, &requests[i], statuses ? &statuses[i] : NULL) ?: rc;
-    }
+    for (uint64_t i = 0; i < count && rc != LUGGER_ERR_JOB_FAILED; i++)
+        rc = finish(job, &requests[i], statuses ? &statuses[i] : NULL) ?: rc;
     return rc;
 }
 

@@ -1,7 +1,7 @@
 /* Buffered sends.
  *
  * The attached buffer stays with the library, which needs it for native communicators. lugger keeps
- * its copies in memory of its own and takes only the size from the buffer, as their limit. */
+ * what it cannot send at once in memory of its own, and takes only the limit from the buffer. */
 #include "client/mpi/p2p.h"
 
 #include <stdlib.h>
@@ -41,7 +41,6 @@ static bool charge(struct lg_mpi_space *space, struct copy *copy)
         copy->bytes <= UNCHARGED_BYTES || space->used + copy->bytes <= space->capacity;
 
     if (fits) {
-        copy->space = space;
         copy->flushes = space->flushes;
         space->used += copy->bytes;
         copied_bytes += copy->bytes;
@@ -87,26 +86,24 @@ static int find_room(struct lg_mpi_space *space, struct copy *copy)
 int lg_mpi_send_buffered(const struct lg_mpi_transfer *t)
 {
     struct lg_mpi_space *own = t->comm->buffered;
+    struct lg_mpi_space *space = own && own->is_attached ? own : &process_space;
     const uint64_t bytes = t->data.buffer.bytes;
     struct copy *copy = malloc(sizeof(*copy) + bytes);
     struct lugger_request *core = NULL;
 
     if (!copy)
         return lg_mpi_failure(-ENOMEM);
-    copy->bytes = bytes;
-    int rc = find_room(own && own->is_attached ? own : &process_space, copy);
+    *copy = (struct copy){space, .bytes = bytes};
+    int rc = find_room(space, copy);
 
     if (rc != MPI_SUCCESS) {
         free(copy);
         return rc;
     }
-    const struct lg_buffer packed = lg_contiguous(copy->data, bytes);
-
-    lg_mpi_pack(&t->data.buffer, 0, copy->data, bytes);
-    rc = lg_mpi_result(lg_isend(&t->comm->core, &packed, t->peer, t->tag, LG_CHANNEL_USER, &core));
-    if (!core) {
+    rc = lg_isend(&t->comm->core, &t->data.buffer, t->peer, t->tag, LG_CHANNEL_USER, &core);
+    if (!core || (rc = lg_send_release(lg_mpi.job, core, copy->data))) {
         release(copy);
-        return rc;
+        return lg_mpi_result(rc);
     }
     struct lg_mpi_request *request = lg_mpi_request_for_send(t->comm, NULL, core);
 

@@ -117,20 +117,14 @@ int lg_mpi_data_check(const void *address, MPI_Count count, MPI_Datatype handle,
     return MPI_SUCCESS;
 }
 
-void lg_mpi_pack(const struct lg_buffer *buffer, uint64_t offset, void *out, size_t bytes)
+void lg_mpi_pack(const struct lg_buffer *buffer, void *out)
 {
-    if (buffer->layout)
-        lg_layout_pack(layout_at(buffer->layout), buffer->address, offset, out, bytes);
-    else if (bytes)
-        memcpy(out, (const void *)(uintptr_t)(buffer->address + offset), bytes);
+    lg_memory_read(&lg_session_rank(lg_mpi.job)->memory, buffer, 0, out, buffer->bytes);
 }
 
-void lg_mpi_unpack(const struct lg_buffer *buffer, uint64_t offset, const void *in, size_t bytes)
+void lg_mpi_unpack(const struct lg_buffer *buffer, const void *in, size_t bytes)
 {
-    if (buffer->layout)
-        lg_layout_unpack(layout_at(buffer->layout), buffer->address, offset, in, bytes);
-    else if (bytes)
-        memcpy((void *)(uintptr_t)(buffer->address + offset), in, bytes);
+    lg_memory_write(&lg_session_rank(lg_mpi.job)->memory, buffer, 0, in, bytes);
 }
 
 void lg_mpi_types_start(void)

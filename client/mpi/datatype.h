@@ -78,9 +78,9 @@ static inline int lg_mpi_data(const void *address, MPI_Count count, MPI_Datatype
     return MPI_SUCCESS;
 }
 
-/* Copy packed bytes, from `offset` on, out of and into a buffer of this process. */
-void lg_mpi_pack(const struct lg_buffer *buffer, uint64_t offset, void *out, size_t bytes);
-void lg_mpi_unpack(const struct lg_buffer *buffer, uint64_t offset, const void *in, size_t bytes);
+/* Copy packed bytes out of and into a buffer of this process. */
+void lg_mpi_pack(const struct lg_buffer *buffer, void *out);
+void lg_mpi_unpack(const struct lg_buffer *buffer, const void *in, size_t bytes);
 
 void lg_mpi_types_start(void);
 void lg_mpi_types_end(void);

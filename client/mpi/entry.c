@@ -1,6 +1,6 @@
 #include "client/mpi/entry.h"
 
-#include "client/mpi/window.h"
+#include "client/mpi/window/window.h"
 
 struct lg_pmpi lg_pmpi;
 struct lg_mpi lg_mpi;

@@ -1,10 +1,15 @@
 /* MPI_Alloc_mem(), and the memory of MPI_Win_allocate(). In the shared heap, the engine and the
  * node's other ranks reach it without a system call. */
-#include "client/mpi/window.h"
+#include "client/mpi/window/window.h"
 
 #include <stdlib.h>
+#include <string.h>
 
 #define ALIGNMENT_KEY "mpi_minimum_memory_alignment"
+
+/* A library's new window is in practice zeroed, or out of reach until its rank next calls MPI. So
+ * coarray programs get away with reading a descriptor that its image has yet to clear. */
+#define ZEROED_BYTES (64 * LG_KIB)
 
 static size_t alignment_of(MPI_Info info)
 {
@@ -31,7 +36,9 @@ void *lg_mpi_memory_new(MPI_Aint bytes, MPI_Info info)
     const size_t alignment = alignment_of(info);
     void *memory = from_heap(bytes, alignment);
 
-    return memory || !posix_memalign(&memory, alignment, bytes) ? memory : NULL;
+    if (!memory && posix_memalign(&memory, alignment, bytes))
+        return NULL;
+    return memset(memory, 0, lg_min(bytes, ZEROED_BYTES));
 }
 
 void lg_mpi_memory_free(void *memory)

@@ -16,11 +16,12 @@ mpi_layer_map = meson.current_source_dir() / 'layer.map'
 mpi_layer_deps = [client_dep]
 mpi_layer_sources = notice_sources + files(
   'buffered.c',
-  'collective.c',
-  'collective_messages.c',
-  'collective_neighbours.c',
-  'collective_route.c',
-  'collective_wrappers.c',
+  'collective/arguments.c',
+  'collective/messages.c',
+  'collective/neighbours.c',
+  'collective/route.c',
+  'collective/slices.c',
+  'collective/wrappers.c',
   'comm.c',
   'complete.c',
   'datatype.c',
@@ -40,7 +41,7 @@ mpi_layer_sources = notice_sources + files(
   'sendrecv.c',
   'start.c',
   'symmetry.c',
-  'window.c',
-  'window_access.c',
-  'window_epoch.c',
+  'window/window.c',
+  'window/access.c',
+  'window/epoch.c',
 )

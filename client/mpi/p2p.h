@@ -84,7 +84,7 @@ int lg_mpi_transfer_start_in(const struct lg_mpi_transfer *transfer,
 struct lg_mpi_request *lg_mpi_request_for_send(struct lg_mpi_comm *comm, struct lg_mpi_type *type,
                                                struct lugger_request *core);
 
-/* Returns once the data is copied (buffered.c). */
+/* Returns once the buffer is free (buffered.c). */
 int lg_mpi_send_buffered(const struct lg_mpi_transfer *transfer);
 
 void lg_mpi_messages_end(void); /* probe.c */

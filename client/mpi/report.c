@@ -1,13 +1,11 @@
 #include "client/mpi/report.h"
 
 #include "client/collective.h"
-#include "client/preload/notice.h"
+#include "client/notice/notice.h"
 #include "core/node.h"
 
 #include <mpi.h>
 #include <stdio.h>
-#include <stdlib.h>
-#include <unistd.h>
 
 struct lg_tally *lg_mpi_tally;
 

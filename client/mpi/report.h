@@ -4,7 +4,7 @@
  * calls pass through to the native library. */
 #pragma once
 
-#include "client/preload/tally.h"
+#include "client/notice/tally.h"
 #include "client/session.h"
 #include "core/base.h"
 

@@ -155,16 +155,15 @@ static bool is_done(void *request)
 void lg_mpi_request_await(struct lg_mpi_request *request)
 {
     const bool is_plain = !request->kind || !request->kind->is_done;
+    int rc = 0;
 
     lg_mpi_request_attend(request);
-    if (request->phase == LG_MPI_ACTIVE && (request->core || !is_plain)) {
-        const int rc = is_plain           ? lg_wait_request(lg_mpi.job, request->core)
-                       : is_done(request) ? 0
-                                          : lg_wait(lg_mpi.job, is_done, request);
-
-        if (lg_unlikely(rc < 0))
-            lg_mpi_request_fail(request, lg_mpi_failure(rc));
-    }
+    if (is_plain && request->phase == LG_MPI_ACTIVE && request->core)
+        rc = lg_wait_request(lg_mpi.job, request->core);
+    else if (!lg_mpi_request_is_done(request))
+        rc = lg_wait(lg_mpi.job, is_done, request);
+    if (lg_unlikely(rc < 0))
+        lg_mpi_request_fail(request, lg_mpi_failure(rc));
     lg_mpi_request_settle(request);
 }
 

@@ -43,7 +43,7 @@ static int start_send(struct halves *halves, struct lg_mpi_request *request)
     if (!sending)
         return lg_mpi_failure(-ENOMEM);
     if (copies) {
-        lg_mpi_pack(buffer, 0, sending->copy, buffer->bytes);
+        lg_mpi_pack(buffer, sending->copy);
         *buffer = lg_contiguous(sending->copy, buffer->bytes);
     }
     const int rc = lg_mpi_transfer_start(&halves->send, &sending->core);

@@ -121,7 +121,8 @@ static void start(bool has_gpu, struct lg_error *veto)
     const struct lg_start how = {.rank = lg_mpi.rank,
                                  .size = lg_mpi.size,
                                  .allgather = allgather,
-                                 .veto = refuses ? veto : NULL};
+                                 .veto = refuses ? veto : NULL,
+                                 .is_serial = !lg_mpi.threaded};
 
     if (lg_session_start(&how, settings, &job) < 0) {
         lg_mpi_report_start(settings, NULL, lg_last_error());

@@ -1,7 +1,7 @@
 #include "client/preload/layer.h"
 
 #include "client/mpi/entry.h"
-#include "client/preload/notice.h"
+#include "client/notice/notice.h"
 #include "client/preload/objects.h"
 #include "client/preload/weak.h"
 #include "core/base.h"

@@ -1,5 +1,3 @@
-notice_sources = files('notice.c')
-
 # The preload enters every process below `lugger run`, so it is never sanitized, and therefore
 # compiles its own copy of what it needs from core/.
 preload_sources = notice_sources + files('fortran.c', 'layer.c', 'objects.c', 'preload.c',

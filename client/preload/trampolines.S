@@ -13,7 +13,7 @@
 
 .macro jump_through slot
     lea \slot(%rip), %r11
-    jmp *(%r11)
+    jmp *(%r11) /* V2, pairs with V1 in preload.c: every load acquires here. */
 .endm
 
 .macro save register

@@ -277,6 +277,7 @@ static int join_engine(struct starter *starter)
 
 static bool is_past(struct lugger *job, enum lg_phase phase)
 {
+    /* J2, pairs with J1 in daemon/engine/job.c */
     return atomic_load(&job->node.segment->phase) > phase;
 }
 
@@ -365,6 +366,7 @@ int lg_session_start(const struct lg_start *start, struct lg_settings *settings,
     if (job && starter.hellos && starter.adverts && starter.places) {
         *job = (struct lugger){.world = {job, .rank = start->rank, .size = start->size},
                                .own = {job, LG_CHANNELS, .rank = start->rank, .size = start->size},
+                               .is_serial = start->is_serial,
                                .sleepers_lock = PTHREAD_MUTEX_INITIALIZER,
                                .socket = -1,
                                .settings = *settings};

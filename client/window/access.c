@@ -3,22 +3,17 @@
 
 #include <inttypes.h>
 
-static const struct lg_layout *target_layout(const struct lugger_window *window,
-                                             const struct lg_access *access)
-{
-    return access->target.layout ? lg_at(window->heap, access->target.layout) : NULL;
-}
-
 static inline bool locate(const struct lugger_window *window, struct lg_target *target,
                           const struct lg_access *access, uint64_t *offset)
 {
-    /* G6, pairs with G5: the unit is known once the size is. */
+    /* P6, pairs with P5: the unit is known once the size is. */
     uint64_t bytes = atomic_load_explicit(&target->bytes, memory_order_acquire);
     int64_t start;
 
     return !__builtin_mul_overflow(access->displacement, (int64_t)lg_load(&target->unit), &start) &&
            !__builtin_add_overflow(start, (int64_t)access->target.address, (int64_t *)offset) &&
-           lg_window_fits(bytes, *offset, target_layout(window, access), access->target.bytes);
+           lg_window_fits(bytes, *offset, lg_window_layout(window, &access->target),
+                          access->target.bytes);
 }
 
 /* The smallest part would not hold it, but the target's may. */

@@ -57,7 +57,7 @@ void lg_answer_expect(struct lugger_window *window, struct lg_target *target,
 
 static uint64_t answered(const struct lg_target *target)
 {
-    /* E2, pairs with E1 in daemon/window: results and faults come first. */
+    /* A2, pairs with A1 in daemon/window/reply.c: results and faults come first. */
     return atomic_load_explicit(&target->receipts->answered, memory_order_acquire);
 }
 
@@ -121,6 +121,20 @@ static bool is_reached(void *arg)
     const struct goal *goal = arg;
 
     return answered(goal->target) >= goal->answers;
+}
+
+int lg_answers_await(struct lugger_window *window, struct lg_target *target)
+{
+    struct goal goal;
+    int rc = set_goal(window, target, LG_SETTLE_ALL, &goal);
+
+    if (rc)
+        return rc;
+    pthread_mutex_unlock(&window->mutex);
+    rc = lg_wait(window->comm.job, is_reached, &goal);
+    pthread_mutex_lock(&window->mutex);
+    lg_answers_collect(window, target);
+    return rc;
 }
 
 static int reach(struct lugger_window *window, struct goal *goal)

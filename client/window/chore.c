@@ -1,6 +1,6 @@
-/* A rank's two parts in chores (core/window_chore.h): offering them, and doing them. */
+/* A rank's two parts in chores (core/window/chore.h): offering them, and doing them. */
+#include "core/window/chore.h"
 #include "client/window/state.h"
-#include "core/window_chore.h"
 
 static int perform(struct lugger *job, struct lg_chore *chore)
 {
@@ -24,7 +24,10 @@ static int perform(struct lugger *job, struct lg_chore *chore)
 
 void lg_window_do_chores(struct lugger *job)
 {
-    for (struct lg_chore *chore; (chore = lg_chore_take(job->node.heap, job->rank.state));)
+    struct lg_chore *chore;
+
+    /* A failed job leaves its offers standing, although their windows may be freed. */
+    while (!lg_node_failed(&job->node) && (chore = lg_chore_take(job->node.heap, job->rank.state)))
         lg_chore_finish(&job->node, chore, perform(job, chore));
 }
 

@@ -315,7 +315,7 @@ static bool all_have_completed(void *arg)
 {
     const struct lugger_window *window = arg;
 
-    /* E2, pairs with E1 in core/window.h */
+    /* E2, pairs with E1 in core/window/part.h */
     return atomic_load_explicit(&window->part->completions, memory_order_acquire) ==
            window->completions;
 }

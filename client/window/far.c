@@ -117,7 +117,7 @@ int lg_far_describe(struct lugger_window *window, struct lg_target *target)
         return rc;
     lg_store(&target->unit, shape.unit);
     atomic_store_explicit(&target->bytes, shape.bytes,
-                          memory_order_release); /* G5, pairs with G6 */
+                          memory_order_release); /* P5, pairs with P6 */
     return 0;
 }
 
@@ -178,8 +178,7 @@ static bool is_over_backlog(const struct lg_target *target, uint64_t coming_byte
     if (target->backlog_bytes > BACKLOG_BYTES)
         return true;
     return target->backlog_bytes + coming_bytes > UNGRANTED_BACKLOG_BYTES &&
-           (lg_load(&target->hold) == LG_HOLD_UNSENT ||
-            lg_load(&target->receipts->answered) < target->granted_by);
+           lg_target_lacks_grant(target);
 }
 
 static int send_when_room(struct lugger_window *window, struct lg_target *target,
@@ -190,11 +189,8 @@ static int send_when_room(struct lugger_window *window, struct lg_target *target
     pthread_mutex_lock(&window->mutex);
     if (target->first)
         lg_answers_collect(window, target);
-    if (lg_unlikely(is_over_backlog(target, coming_bytes))) {
-        pthread_mutex_unlock(&window->mutex);
-        rc = lg_answers_settle(window, target, LG_SETTLE_ALL);
-        pthread_mutex_lock(&window->mutex);
-    }
+    if (lg_unlikely(is_over_backlog(target, coming_bytes)))
+        rc = lg_answers_await(window, target);
     rc = rc ?: send_piece(window, target, piece);
     pthread_mutex_unlock(&window->mutex);
     if (rc && piece->answer)
@@ -206,8 +202,7 @@ static int send_next(struct lugger_window *window, struct lg_target *target, str
 {
     const struct lg_access *access = cutter->access;
     const uint64_t left = access->target.bytes - cutter->done;
-    const struct lg_layout *layout =
-        access->target.layout ? lg_at(window->heap, access->target.layout) : NULL;
+    const struct lg_layout *layout = lg_window_layout(window, &access->target);
     struct lg_order_block blocks[LG_ORDER_BLOCKS_MOST];
     struct piece piece = {
         .action = cutter->action,
@@ -245,11 +240,11 @@ static int send_all(struct lugger_window *window, struct lg_target *target, stru
 static int check_pieces(struct lugger_window *window, struct lg_target *target,
                         const struct lg_access *access, uint64_t offset)
 {
-    const struct lg_layout *layout = lg_at(window->heap, access->target.layout);
+    const struct lg_layout *layout = lg_window_layout(window, &access->target);
     struct cutter cutter = {.access = access, .offset = offset};
 
     if (access->target.bytes <= LG_PAYLOAD_MOST &&
-        (!access->target.layout || layout->bytes <= LG_ORDER_LAYOUT_MOST))
+        (!layout || layout->bytes <= LG_ORDER_LAYOUT_MOST))
         return 0;
     return send_all(window, target, &cutter) ?: lg_answers_settle(window, target, LG_SETTLE_ALL);
 }

@@ -9,15 +9,11 @@ int lg_near_guard_slowly(struct lugger *job, struct lg_window_part *part)
     int rc = 0;
 
     /* The holder may have died, and then the job fails. */
-    while (rc >= 0 && !lg_guard_take(&part->guard))
+    while (rc >= 0 && !lg_guard_take(&part->guard)) {
+        lg_job_check_engine(job, lg_now_ns());
         rc = lg_poll(job);
+    }
     return rc < 0 ? rc : 0;
-}
-
-static const struct lg_layout *layout_of(const struct lugger_window *window,
-                                         const struct lg_buffer *buffer)
-{
-    return buffer->layout ? lg_at(window->heap, buffer->layout) : NULL;
 }
 
 /* A put or get with only the origin's side scattered needs no copy in between. */
@@ -26,9 +22,10 @@ static bool copy_at_once(struct lugger_window *window, const struct lg_access *a
     const struct lg_buffer *input = &access->input, *result = &access->result;
 
     if (access->action.verb == LG_WINDOW_PUT && input->layout)
-        lg_layout_pack(layout_of(window, input), input->address, 0, mapped, access->target.bytes);
+        lg_layout_pack(lg_window_layout(window, input), input->address, 0, mapped,
+                       access->target.bytes);
     else if (access->action.verb == LG_WINDOW_GET && result->layout)
-        lg_layout_unpack(layout_of(window, result), result->address, 0, mapped,
+        lg_layout_unpack(lg_window_layout(window, result), result->address, 0, mapped,
                          access->target.bytes);
     else
         return false;
@@ -71,7 +68,7 @@ static int check_attached(struct lugger_window *window, struct lg_target *target
         return rc;
 
     bool holds = lg_window_part_holds(window->heap, target->part, there->address,
-                                      layout_of(window, there), 0, there->bytes);
+                                      lg_window_layout(window, there), 0, there->bytes);
 
     lg_near_unguard(window->comm.job, target->part);
     return holds ? 0 : lg_window_fault(-ERANGE, target->rank);

@@ -7,7 +7,7 @@
 
 #include "client/job.h"
 #include "client/window/window.h"
-#include "core/window_record.h"
+#include "core/window/record.h"
 
 #include <pthread.h>
 #include <sys/queue.h>
@@ -85,8 +85,8 @@ struct lugger_window {
     struct lg_comm comm;
     bool dynamic;
     bool threaded; /* Threads may call at the same time. */
-    _Atomic bool
-        stored; /* Unless `threaded`: the rank has put since its last flush. The guard fences.. */
+    /* Unless `threaded`: the rank has put since its last flush. The guard fences the rest. */
+    _Atomic bool stored;
     struct lg_window_part *part;  /* This rank's. */
     struct lg_window_shape least; /* The smallest part, if all have one unit. Otherwise 0. */
 
@@ -95,6 +95,8 @@ struct lugger_window {
     bool exposed;         /* From post to wait, */
     uint32_t completions; /* which ends when the part has counted so many. */
     void *allocated;      /* By lugger_window_allocate(). */
+
+    uint32_t pins; /* Threads that keep a promise here. The mutex of lock_order.c covers it. */
 };
 
 /* For a rank of the window that is on this node. */
@@ -103,6 +105,12 @@ static inline struct lg_rank_state *lg_window_state_of(struct lugger_window *win
     const struct lg_node *node = window->node;
 
     return &node->segment->ranks[node->places[lg_comm_member(&window->comm, rank)].local];
+}
+
+static inline const struct lg_layout *lg_window_layout(const struct lugger_window *window,
+                                                       const struct lg_buffer *buffer)
+{
+    return buffer->layout ? lg_at(window->heap, buffer->layout) : NULL;
 }
 
 /* This rank, as a struct lg_window_lock numbers it. */
@@ -131,7 +139,7 @@ static inline uint32_t lg_target_home(const struct lg_targets *table, int32_t ra
 /* NULL if this rank has never touched it. */
 static inline struct lg_target *lg_target_find(struct lugger_window *window, int32_t rank)
 {
-    /* G2, here and below, pairs with G1: a table or target is filled in before it can be found. */
+    /* P2, here and below, pairs with P1: a table or target is filled in before it can be found. */
     struct lg_targets *table = atomic_load_explicit(&window->targets, memory_order_acquire);
 
     for (uint32_t i = lg_target_home(table, rank);; i = (i + 1) & ((1U << table->bits) - 1)) {
@@ -144,13 +152,20 @@ static inline struct lg_target *lg_target_find(struct lugger_window *window, int
 
 static inline enum lg_hold lg_target_hold(struct lg_target *target)
 {
-    return atomic_load_explicit(&target->hold, memory_order_acquire); /* G4, pairs with G3 */
+    return atomic_load_explicit(&target->hold, memory_order_acquire); /* P4, pairs with P3 */
 }
 
 static inline void lg_target_set_hold(struct lg_target *target, enum lg_hold hold)
 {
-    /* G3, pairs with G4: other threads' operations come after the grant that this one saw. */
+    /* P3, pairs with P4: other threads' operations come after the grant that this one saw. */
     atomic_store_explicit(&target->hold, hold, memory_order_release);
+}
+
+/* Whether a far target's lock may not be granted yet. Under the mutex. */
+static inline bool lg_target_lacks_grant(const struct lg_target *target)
+{
+    return lg_load(&target->hold) == LG_HOLD_UNSENT ||
+           lg_load(&target->receipts->answered) < target->granted_by;
 }
 
 int lg_targets_start(struct lugger_window *window);
@@ -221,6 +236,10 @@ enum lg_depth {
 /* Waits for one far target, or for all if it is NULL. Reports the faults that they sent. */
 int lg_answers_settle(struct lugger_window *window, struct lg_target *target, enum lg_depth depth);
 
+/* Waits for a far target as LG_SETTLE_ALL does, but leaves its faults to the call that finishes the
+ * operations. Under the mutex, which it gives up meanwhile. */
+int lg_answers_await(struct lugger_window *window, struct lg_target *target);
+
 /* lock_order.c */
 
 /* Counts a lock that the process is about to take, and chooses its kind. */
@@ -232,6 +251,9 @@ void lg_locks_promise(struct lugger_window *window, struct lg_target *target);
 
 /* Waits for those of this thread's promised locks that must come before a new one. */
 int lg_locks_keep_promises(bool exclusive);
+
+/* Another thread may unlock and free a window during that wait, and must call this first. */
+void lg_locks_await_unpinned(struct lugger_window *window);
 
 /* epoch.c */
 

@@ -28,7 +28,7 @@ static void insert(struct lg_targets *table, struct lg_target *target)
 
     while (lg_load(&table->slots[i]))
         i = (i + 1) & ((1U << table->bits) - 1);
-    atomic_store_explicit(&table->slots[i], target, memory_order_release); /* G1, pairs with G2 */
+    atomic_store_explicit(&table->slots[i], target, memory_order_release); /* P1, pairs with P2 */
     table->count++;
 }
 
@@ -45,7 +45,7 @@ static int grow(struct lugger_window *window)
     for (uint32_t i = 0; smaller && i < 1U << smaller->bits; i++)
         if (lg_load(&smaller->slots[i]))
             insert(table, lg_load(&smaller->slots[i]));
-    atomic_store_explicit(&window->targets, table, memory_order_release); /* G1, pairs with G2 */
+    atomic_store_explicit(&window->targets, table, memory_order_release); /* P1, pairs with P2 */
     return 0;
 }
 

@@ -30,7 +30,7 @@ static int agree(const struct lg_comm *comm, uint64_t *terms, size_t count)
         struct lugger_request *sent;
 
         if ((rc = lg_isend(comm, &out, (comm->rank + distance) % comm->size, LG_TAG_AGREE,
-                           LG_CHANNEL_WINDOW | LG_SEND_WAITS, &sent)))
+                           LG_CHANNEL_WINDOW, &sent)))
             break;
         rc = lg_recv(comm, &in, (comm->rank + comm->size - distance) % comm->size, LG_TAG_AGREE,
                      LG_CHANNEL_WINDOW, NULL);
@@ -49,6 +49,7 @@ int lg_window_barrier(struct lugger_window *window)
 
 static void destroy(struct lugger_window *window)
 {
+    lg_locks_await_unpinned(window);
     if (window->part) {
         pthread_mutex_lock(&directory_mutex);
         lg_window_part_close(window->heap, window->part);

@@ -6,7 +6,7 @@
 #pragma once
 
 #include "client/session.h"
-#include "core/window.h"
+#include "core/window/part.h"
 
 /* Start and end (window.c). */
 

@@ -1,9 +1,11 @@
 #include "core/collective/call.h"
+#include "core/record.h"
 
 #include <inttypes.h>
 #include <stdio.h>
 
-#define SLICE_BYTES (256 * LG_KIB)
+#define SLICE_BYTES (2 * LG_PAYLOAD_MOST)
+#define WIDE_RANKS 4 /* A node with so many takes slices half as long, which stay in the cache. */
 #define SLICE_LEAST_BYTES (32 * LG_KIB)
 #define OPERANDS_BYTES (4 * LG_MIB) /* What a node's ranks together put in a slice. */
 
@@ -18,7 +20,7 @@
 
 static uint64_t slice_bytes(const struct lg_call *call, const struct lg_spread *spread)
 {
-    uint64_t bytes = SLICE_BYTES;
+    uint64_t bytes = spread->widest < WIDE_RANKS ? SLICE_BYTES : SLICE_BYTES / 2;
 
     if (lg_call_reduces(call))
         bytes = lg_min(bytes, lg_max(OPERANDS_BYTES / spread->widest, SLICE_LEAST_BYTES));

@@ -70,7 +70,7 @@ bool lg_alltoall_is_gathered(uint64_t bytes, const struct lg_spread *spread);
 /* For a call that another process wrote. */
 bool lg_call_is_valid(const struct lg_call *call, const struct lg_spread *spread);
 
-/* Words for a message, such as "a broadcast of 8 bytes from rank 2". Returns `text`. */
+/* Words for a message, such as "a broadcast of 8 bytes with root 2". Returns `text`. */
 #define LG_CALL_TEXT_BYTES 96
 const char *lg_call_describe(const struct lg_call *call, char text[LG_CALL_TEXT_BYTES]);
 

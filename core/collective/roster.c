@@ -1,5 +1,6 @@
 /* A team's tables, and how its members find each other without a message. */
 #include "core/collective/team.h"
+#include "core/request.h"
 
 #include <sched.h>
 #include <stdlib.h>
@@ -142,7 +143,7 @@ int lg_team_join(struct lg_team *team, struct lg_node *node, uint64_t context,
                  const uint32_t *members, uint32_t size, struct lg_error *err)
 {
     /* The groups that one split makes may share a context, but not their first member. */
-    const uint64_t id = context / 4 + job_rank(members, 0) * UINT64_C(0x9e3779b97f4a7c15);
+    const uint64_t id = context / LG_CHANNELS + job_rank(members, 0) * UINT64_C(0x9e3779b97f4a7c15);
     lg_ref ref = meet(node, id, 0);
 
     if (!ref) {

@@ -265,10 +265,3 @@ bool lg_task_is_valid(const struct lg_task *task, const struct lg_team *team)
     }
     return true;
 }
-
-void lg_loan_free(struct lg_loan *loan, const struct lg_task *task, const struct lg_team *team)
-{
-    if (task->is.parts)
-        lg_heap_free(team->heap, task->is.parts, team->shape.spread.size * sizeof(struct lg_part));
-    lg_heap_free(team->heap, lg_ref_of(team->heap, loan), sizeof(*loan));
-}

@@ -67,9 +67,4 @@ enum lg_loan_state {
 struct lg_loan {
     alignas(LG_LINE) struct lg_task task;
     _Atomic uint32_t state;
-    /* If not 0, the rank will not look again: the engine finishes this and frees the loan. */
-    lg_ref request;
 };
-
-/* `task` is the loan's own, or a checked copy of it. */
-void lg_loan_free(struct lg_loan *loan, const struct lg_task *task, const struct lg_team *team);

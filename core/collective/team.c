@@ -23,9 +23,9 @@ void lg_team_free_slot(struct lg_team *team, uint64_t number)
 
     /* C8, pairs with C9 and C10: we see who waits, or they see the slot. */
     atomic_store(&state->slots[number % LG_TEAM_SLOTS], empty_slot(number + LG_TEAM_SLOTS));
-    if (atomic_load(&state->starved))
+    if (atomic_load(&state->starved)) /* C8 */
         lg_team_signal(team);
-    else if (atomic_load(&state->served))
+    else if (atomic_load(&state->served)) /* C8 */
         lg_node_ring(team->node, true);
 }
 

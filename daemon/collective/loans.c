@@ -1,7 +1,5 @@
 #include "daemon/collective/loans.h"
 
-#include "core/request.h"
-
 #include <stdlib.h>
 #include <utlist.h>
 
@@ -9,23 +7,18 @@
 #define PASS_BYTES (256 * LG_KIB)
 #define CHORE_LEAST_BYTES (4 * LG_KIB)
 
-/* A rank that waits at once copies faster than the engine, which would also take its core. */
-#define GRACE_NS (30 * LG_NS_PER_US)
 #define STRIDED_GRACE_NS (2 * LG_NS_PER_MS) /* About what one such slice takes the engine. */
 
 struct lg_borrowed {
     struct lg_borrowed *next, *prev;
     struct lg_loan *loan;
-    lg_ref request;
     uint64_t due_ns;
     struct lg_task task; /* A checked copy. */
 };
 
 static bool is_valid(const struct lg_borrowed *borrowed, const struct lg_team *team, uint32_t from)
 {
-    return lg_task_is_valid(&borrowed->task, team) && team->locals[borrowed->task.seat] == from &&
-           (!borrowed->request ||
-            lg_heap_holds(team->heap, borrowed->request, sizeof(struct lugger_request)));
+    return lg_task_is_valid(&borrowed->task, team) && team->locals[borrowed->task.seat] == from;
 }
 
 static uint64_t grace_ns(struct lg_loans *loans, const struct lg_borrowed *borrowed, uint32_t from)
@@ -33,11 +26,11 @@ static uint64_t grace_ns(struct lg_loans *loans, const struct lg_borrowed *borro
     const struct lg_memory *memory = &lg_engine_rank(loans->engine, from)->memory;
     const struct lg_collective *call = &borrowed->task.is;
 
-    if (borrowed->request || borrowed->task.slices == 1)
+    if (borrowed->task.slices == 1)
         return 0;
     return lg_memory_is_slow(memory, &call->in) || lg_memory_is_slow(memory, &call->out)
                ? STRIDED_GRACE_NS
-               : GRACE_NS;
+               : lg_engine_grace_ns(loans->engine);
 }
 
 int lg_loans_add(struct lg_loans *loans, lg_ref ref, uint32_t from, struct lg_error *err)
@@ -53,7 +46,7 @@ int lg_loans_add(struct lg_loans *loans, lg_ref ref, uint32_t from, struct lg_er
 
     if (!borrowed)
         return lg_fail(err, ENOMEM, "the engine has no memory for a nonblocking collective");
-    *borrowed = (struct lg_borrowed){.loan = loan, .request = loan->request, .task = loan->task};
+    *borrowed = (struct lg_borrowed){.loan = loan, .task = loan->task};
     if (!is_valid(borrowed, team, from)) {
         free(borrowed);
         return lg_fail(err, EPROTO, LG_COLLECTIVE_DAMAGED);
@@ -69,14 +62,9 @@ static void give_back(struct lg_loans *loans, struct lg_borrowed *borrowed, stru
 {
     struct lg_team *team = loans->team;
 
-    if (borrowed->request) {
-        lg_loan_free(borrowed->loan, &borrowed->task, team);
-        lg_request_finish(lg_at(team->heap, borrowed->request));
-    } else {
-        borrowed->loan->task = borrowed->task;
-        /* C13, pairs with C14: the task and the rank's data come first. */
-        atomic_store_explicit(&borrowed->loan->state, LG_LOAN_WITH_RANK, memory_order_release);
-    }
+    borrowed->loan->task = borrowed->task;
+    /* C13, pairs with C14: the task and the rank's data come first. */
+    atomic_store_explicit(&borrowed->loan->state, LG_LOAN_WITH_RANK, memory_order_release);
     lg_rank_wake(rank);
     DL_DELETE(loans->seats[borrowed->task.seat], borrowed);
     free(borrowed);
@@ -86,7 +74,7 @@ static void give_back(struct lg_loans *loans, struct lg_borrowed *borrowed, stru
 
 static bool is_recalled(const struct lg_borrowed *borrowed)
 {
-    return !borrowed->request && lg_load(&borrowed->loan->state) == LG_LOAN_RECALLED;
+    return lg_load(&borrowed->loan->state) == LG_LOAN_RECALLED;
 }
 
 /* The grace ends when the rank waits for this call, or for a later one that needs it to go first.

@@ -6,6 +6,7 @@
 /* A tree moves data one way, so its senders could run ahead without limit. Every large slice is
  * therefore acknowledged, and one in this many small ones. */
 #define ACKNOWLEDGE_EVERY (LG_TEAM_SLOTS / 2)
+#define UNACKNOWLEDGED_BYTES (64 * LG_KIB)
 
 /* A few nodes with little data meet at a hub, which takes two rounds and the fewest messages. */
 #define HUB_MOST_NODES 8
@@ -228,7 +229,8 @@ static void along_tree(struct lg_schedule *schedule, const struct lg_plan *plan)
     const struct lg_slice_shape *shape = &plan->shape;
     const uint32_t nodes = plan->spread.nodes, me = node_ahead(plan, nodes - plan->root_node);
     const bool pipelined = lg_call_slices(&shape->call, &plan->spread) > 1;
-    const bool acknowledged = shape->bytes > SMALL_BYTES || shape->number % ACKNOWLEDGE_EVERY == 0;
+    const bool acknowledged =
+        shape->bytes > UNACKNOWLEDGED_BYTES || shape->number % ACKNOWLEDGE_EVERY == 0;
     const struct family family =
         pipelined ? twin_tree(me, nodes, plan->index % 2) : binomial_tree(me, nodes);
 

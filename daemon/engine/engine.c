@@ -1,5 +1,6 @@
 #include "daemon/engine/engine.h"
 #include "core/progress.h"
+#include "core/token.h"
 #include "daemon/engine/idle.h"
 #include "daemon/engine/job.h"
 #include "daemon/wire/wire.h"
@@ -10,16 +11,17 @@
 #define RECORDS_PER_PASS 512                 /* From one outbox. */
 #define BACKLOG_MOST (4 * LG_BACKLOG_ENOUGH) /* Past it, ranks wait for the wire. */
 
-/* A rank copies faster than the engine can for it, so one that has just left gets time to return.
- */
-#define GRACE_NS (30 * LG_NS_PER_US)
+/* While the engine works on a rank's core, the rank cannot return, so that time does not count for
+ * lg_engine_grace_ns(), but only for this. */
+#define GRACE_MOST_NS (2 * LG_NS_PER_MS)
 
 struct sighting {
     uint64_t waiters, at_ns;
 };
 
 struct lg_habits {
-    struct sighting sent, left; /* When it last sent, and since when it has not waited. */
+    struct sighting sent, left; /* When it last sent, and since when it has not waited, */
+    uint64_t left_spare_ns;     /* and the engine's `spare_ns` then. */
 };
 
 static void deliver(struct lg_engine *engine, struct lg_parcel *parcel)
@@ -162,20 +164,24 @@ static bool drain_outbox(struct lg_engine *engine, struct lg_rank *rank)
 /* A rank that waits does its own work, unless it is so slow that the node's memory fills. */
 static bool is_away(struct lg_engine *engine, const struct lg_rank *rank)
 {
-    struct sighting *left = &engine->habits[rank - engine->ranks].left;
+    struct lg_habits *habits = &engine->habits[rank - engine->ranks];
+    const uint64_t grace_ns = lg_engine_grace_ns(engine);
     uint64_t waiters = lg_load(&rank->state->waiters), away_ns;
 
     if (waiters % LG_VISIT)
         return lg_node_is_pressed(engine->node, engine->node->shape.index) &&
                lg_ring_has_record(&rank->state->inbox);
-    if (waiters != left->waiters)
-        *left = (struct sighting){waiters, engine->now_ns};
-    away_ns = engine->now_ns - left->at_ns;
-    if (away_ns >= GRACE_NS && lg_ring_has_record(&rank->state->inbox))
+    if (waiters != habits->left.waiters) {
+        habits->left = (struct sighting){waiters, engine->now_ns};
+        habits->left_spare_ns = engine->spare_ns;
+    }
+    away_ns = engine->now_ns - habits->left.at_ns;
+    if ((engine->spare_ns - habits->left_spare_ns >= grace_ns || away_ns >= GRACE_MOST_NS) &&
+        lg_ring_has_record(&rank->state->inbox) && !(lg_load(&rank->state->token) & LG_TOKEN_RANK))
         return true;
-    /* Also if its next record is not published yet. */
+    /* Also if its next record is not published yet, or it is posting a message. */
     engine->stand_in_ns =
-        lg_min(engine->stand_in_ns, engine->now_ns + lg_max(GRACE_NS, away_ns / 64));
+        lg_min(engine->stand_in_ns, engine->now_ns + lg_max(grace_ns, away_ns / 64));
     return false;
 }
 
@@ -234,6 +240,8 @@ bool lg_engine_step(struct lg_engine *engine, uint64_t now_ns)
 {
     bool failed = lg_node_failed(engine->node), worked;
 
+    if (!engine->worked || lg_load(&engine->node->segment->engine_has_core))
+        engine->spare_ns += now_ns - engine->now_ns;
     engine->now_ns = now_ns;
     engine->due_ns = LG_NEVER;
     engine->bursting = engine->delivered = engine->trickling = engine->needed = false;
@@ -248,7 +256,7 @@ bool lg_engine_step(struct lg_engine *engine, uint64_t now_ns)
             worked = true;
         }
     }
-    return worked || failed != lg_node_failed(engine->node);
+    return engine->worked = worked || failed != lg_node_failed(engine->node);
 }
 
 uint64_t lg_engine_deadline(const struct lg_engine *engine)

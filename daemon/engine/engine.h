@@ -16,6 +16,7 @@ struct lg_engine {
     struct lg_rank *ranks; /* By local number. Their `memory` reaches each rank's buffers. */
     struct lg_wire *wire;  /* NULL in a job of one node. */
     uint64_t now_ns;       /* At the start of this pass. */
+    uint64_t spare_ns;     /* All the time until then in which it kept no rank from running. */
     uint64_t due_ns;       /* A step may lower this, to have another pass by then. */
     struct lg_queue loopback;
     struct lg_habits *habits; /* By local number. */
@@ -24,6 +25,7 @@ struct lg_engine {
     bool over; /* The job has ended or failed, and the other nodes know. */
 
     /* What the latest pass did, for the idle policy. */
+    bool worked;    /* Anything at all. */
     bool bursting;  /* It took records from a rank that may be about to send more. */
     bool delivered; /* It got records from the wire, */
     bool trickling; /* of which one filled a frame, so that the next may be right behind, */
@@ -74,6 +76,19 @@ int lg_engine_open(struct lg_engine *engine, struct lg_node *node, struct lg_fab
 
 /* One pass. Returns false if there was nothing to do. Repeat it until `over`. */
 bool lg_engine_step(struct lg_engine *engine, uint64_t now_ns);
+
+/* Between passes. The time after an idle pass is spare anyway. */
+static inline void lg_engine_note_yield(struct lg_engine *engine, uint64_t duration_ns)
+{
+    engine->spare_ns += engine->worked ? duration_ns : 0;
+}
+
+/* A rank copies faster than the engine can for it, so one that has just left gets this long to
+ * return. On a shared core, it must also outlast the engine's own way into a sleep. */
+static inline uint64_t lg_engine_grace_ns(const struct lg_engine *engine)
+{
+    return (lg_load(&engine->node->segment->engine_has_core) ? 30 : 100) * LG_NS_PER_US;
+}
 
 /* When the next pass is due, if neither a rank nor the fabric has anything before. */
 uint64_t lg_engine_deadline(const struct lg_engine *engine);

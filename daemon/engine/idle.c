@@ -11,6 +11,7 @@
 #define OPENING_NS ((int64_t)LG_NS_PER_MS)
 #define CREDIT_MOST_NS (10 * (int64_t)LG_NS_PER_MS)
 #define DEBT_MOST_NS (3 * (int64_t)LG_NS_PER_MS)
+#define PARDON_NS (7 * LG_NS_PER_MS) /* So long a spell of talk ends a debt at once. */
 
 #define HOLD_NS (30 * LG_NS_PER_US)
 #define VAIN_HOLDS_MOST 10 /* Each doubles the number of chances that are passed up. */
@@ -24,6 +25,10 @@ void lg_idle_init(struct lg_idle *idle, bool own_core, uint64_t now_ns)
 
 void lg_idle_note_work(struct lg_idle *idle, uint64_t now_ns, bool bursting)
 {
+    if (now_ns - idle->worked_ns > GAP_NS)
+        idle->talking_ns = now_ns;
+    if (idle->balance_ns < 0 && now_ns - idle->talking_ns > PARDON_NS)
+        idle->balance_ns = 0;
     if (idle->balance_ns < CREDIT_MOST_NS)
         idle->balance_ns += idle->polling ? SAVED_NS : idle->balance_ns <= 0 ? FORGIVEN_NS : 0;
     if (idle->holding_ns)

@@ -29,6 +29,7 @@ struct lg_idle {
     bool own_core, bursting, polling;
     int64_t balance_ns;
     uint64_t worked_ns;  /* The latest pass with work. */
+    uint64_t talking_ns; /* Since then, work has come without a gap. */
     uint64_t dozing_ns;  /* Since then, all ranks have dozed and there has been no work; or 0. */
     uint64_t holding_ns; /* Since then, it has kept the core from dozing ranks; or 0. */
     uint32_t vain_holds, holds_to_skip;

@@ -65,7 +65,7 @@ static void enter_phase(struct job *job, enum lg_phase phase)
 {
     struct lg_node *node = job->engine->node;
 
-    /* J1, pairs with J2 in client/wait.c: we have finished with the ranks' buffers. */
+    /* J1, pairs with J2 in client/: we have finished with the ranks' buffers. */
     atomic_store_explicit(&node->segment->phase, phase, memory_order_release);
     for (uint32_t local = 0; local < node->shape.local_count; local++)
         lg_rank_wake(&job->engine->ranks[local]);

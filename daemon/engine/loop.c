@@ -124,6 +124,7 @@ static void yield(struct loop *loop, uint64_t now_ns)
     lg_store(&loop->segment->wanted_ns, 0);
     loop->yielded_ns = now_ns;
     now_ns = lg_spin_turn(&loop->spin, now_ns);
+    lg_engine_note_yield(loop->options.engine, now_ns - loop->yielded_ns);
     note_absence(loop, lg_load(&loop->segment->wanted_ns), now_ns);
     if (loop->idle.dozing_ns)
         lg_shyness_note_yield(&loop->shyness, loop->yielded_ns, now_ns);

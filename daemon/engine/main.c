@@ -2,6 +2,7 @@
 #include "daemon/engine/loop.h"
 #include "daemon/engine/placement.h"
 #include "daemon/fabric/fabric.h"
+#include "daemon/fabric/haste.h"
 
 #include <poll.h>
 #include <signal.h>
@@ -102,6 +103,7 @@ static int open_fabric(struct process *process, struct lg_error *err)
     if (process->node.shape.nodes == 1)
         return 0;
     memcpy(request.uuid, setup->uuid, sizeof(request.uuid));
+    lg_fabric_load_in_haste();
     if ((rc = lg_fabric_open(&request, &process->fabric, err)) < 0)
         return rc;
     snprintf(endpoint->provider, sizeof(endpoint->provider), "%s", process->fabric->provider);
@@ -161,7 +163,7 @@ static int serve(struct process *process, const struct lg_settings *policy, stru
     if (!policy && (rc = detach(err)) < 0)
         return rc;
     if (!policy && getenv(LG_ENGINE_AHEAD))
-        lg_fabric_load_ahead();
+        lg_fabric_load_in_haste();
     if ((rc = take_setup(process, policy, err)) < 0 ||
         (rc = lg_placement_begin(settings, err)) < 0 || (rc = open_fabric(process, err)) < 0 ||
         (rc = open_engine(process, err)) < 0 || (rc = admit_ranks(process, err)) < 0)

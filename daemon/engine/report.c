@@ -39,7 +39,7 @@ static const char *state_of(const struct lg_rank *rank)
     if (!rank->memory.pid)
         return "starting";
     if (!lg_process_read(rank->memory.pid, &process))
-        return "gone";
+        return errno == ESRCH ? "gone" : "away";
     if (process.state == 'T' || process.state == 't')
         return "stopped";
     if (lg_load(&rank->state->finalizing))

@@ -1,6 +1,6 @@
 #include "daemon/fabric/choose.h"
+#include "daemon/fabric/adapter.h"
 
-#include <glob.h>
 #include <net/if.h>
 #include <netinet/in.h>
 #include <stdio.h>
@@ -142,15 +142,6 @@ static struct fi_info *best_entry(const struct lg_fabric_request *request, const
     return best;
 }
 
-static bool has_rdma_adapter(void)
-{
-    glob_t found;
-    bool any = glob("/sys/class/infiniband/*", 0, NULL, &found) == 0;
-
-    globfree(&found);
-    return any;
-}
-
 static struct fi_info *best_provider(const struct lg_fabric_request *request, bool *offered)
 {
     /* Native messages over TCP are called net in 1.17, and tcp from 1.18 on. */
@@ -160,7 +151,7 @@ static struct fi_info *best_provider(const struct lg_fabric_request *request, bo
 
     for (size_t i = 0; i < LG_COUNT(providers) && !info; i++) {
         /* Without an adapter psm3 runs over sockets, where it cannot wake a sleeping engine. */
-        if (strcmp(providers[i], "psm3") == 0 && !filtered && !has_rdma_adapter())
+        if (strcmp(providers[i], "psm3") == 0 && !filtered && !lg_has_rdma_adapter())
             continue;
         info = best_entry(request, providers[i], offered);
     }

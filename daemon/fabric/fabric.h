@@ -1,7 +1,7 @@
 /* Reliable datagrams between nodes, for one thread.
  *
- * The real one is a module, lugger-fabric.so, and the only code that links libfabric. Loading that
- * takes 200 ms, which a job within one node, the service and most commands are spared. The
+ * The real one is a module, lugger-fabric.so, and the only code that links libfabric. A job within
+ * one node, the service and most commands never load it. The
  * simulation brings a fabric of its own. Completions may come in any order. */
 #pragma once
 
@@ -56,8 +56,8 @@ struct lg_fabric_request {
     uint8_t uuid[16]; /* The same throughout the job, and no secret. */
 };
 
-/* Only loads the module, which can take 0.2 s. lg_fabric_open() reports a failure. */
-void lg_fabric_load_ahead(void);
+/* Only loads the module. lg_fabric_open() reports a failure. */
+void lg_fabric_load(void);
 
 /* Loads the module and opens an endpoint. Call it before the process has other threads: it sets
  * libfabric's environment variables. */

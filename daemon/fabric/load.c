@@ -22,7 +22,7 @@ static int load(__typeof__(&lg_ofi_open) *open_ofi, struct lg_error *err)
     return 0;
 }
 
-void lg_fabric_load_ahead(void)
+void lg_fabric_load(void)
 {
     __typeof__(&lg_ofi_open) open_ofi;
     struct lg_error ignored;

@@ -35,8 +35,10 @@ static bool is_live(struct lg_ledger_entry *entry)
 {
     struct lg_process process;
 
-    if (entry->pid &&
-        (!lg_process_read(entry->pid, &process) || process.start_ticks != entry->start_ticks))
+    if (!entry->pid)
+        return false;
+    if (lg_process_read(entry->pid, &process) ? process.start_ticks != entry->start_ticks
+                                              : errno == ESRCH)
         entry->pid = 0;
     return entry->pid != 0;
 }

@@ -22,6 +22,7 @@
 #define MOST_CALLERS 256
 #define MOST_CALLERS_PER_USER 32
 #define SHORTAGE_PAUSE_MS 100
+#define STOP_GRACE_NS (320 * LG_NS_PER_MS) /* For callers that have connected to speak. */
 
 struct caller {
     int fd;
@@ -209,7 +210,8 @@ static void accept_caller(struct service *s)
 
 static void serve_once(struct service *s, int timeout_ms)
 {
-    struct pollfd fds[2 + MOST_CALLERS] = {{s->signals, POLLIN, 0}, {s->listener, POLLIN, 0}};
+    struct pollfd fds[2 + MOST_CALLERS] = {{s->signals, POLLIN, 0},
+                                           {s->stopping ? -1 : s->listener, POLLIN, 0}};
 
     for (size_t i = 0; i < s->caller_count; i++)
         fds[2 + i] = (struct pollfd){s->callers[i].fd, POLLIN, 0};
@@ -224,12 +226,21 @@ static void serve_once(struct service *s, int timeout_ms)
         accept_caller(s);
 }
 
+/* A job that has just connected must not lose the policy to a restart. */
+static void finish_callers(struct service *s)
+{
+    const uint64_t deadline_ns = lg_now_ns() + STOP_GRACE_NS;
+
+    for (uint64_t now_ns; s->caller_count > 0 && (now_ns = lg_now_ns()) < deadline_ns;)
+        serve_once(s, (int)((deadline_ns - now_ns) / LG_NS_PER_MS) + 1);
+}
+
 int lg_service_run(const struct lg_service_options *options, struct lg_error *err)
 {
     static struct service s;
     uint64_t watchdog_us = 0, due_ns = 0;
 
-    s.options = options;
+    s = (struct service){.options = options}; /* All of it, for QEMU: see tests/rigs/README.md. */
     if (open_service(&s, err) < 0)
         return lg_error_result(err);
     sd_watchdog_enabled(true, &watchdog_us);
@@ -246,9 +257,7 @@ int lg_service_run(const struct lg_service_options *options, struct lg_error *er
     sd_notify(false, "STOPPING=1");
     if (!s.activated)
         unlink(s.address.sun_path);
-    /* A job that has just connected must not lose the policy to a restart. */
-    for (int turn = 0; s.caller_count > 0 && turn < MOST_CALLERS_PER_USER; turn++)
-        serve_once(&s, 10);
+    finish_callers(&s);
     lg_log(LOG_NOTICE,
            "stopping; engines running: %u. They go on until their jobs end. While nothing listens, "
            "new jobs start their own",

@@ -20,7 +20,7 @@ enum outcome {
 struct standing {
     bool has_ticket;
     struct lg_ticket ticket;
-    struct lg_offer offer;
+    struct lg_delegation offer;
 };
 
 /* The parked orders of one origin for one part. */

@@ -195,7 +195,7 @@ static bool has_room(const struct lg_engine *engine, uint32_t origin)
 
 /* For an order whose layout has been taken. Returns false if it is not worth it. */
 static bool make_offer(struct lg_order_server *server, const struct lg_order *order,
-                       struct lg_offer *offer)
+                       struct lg_delegation *offer)
 {
     const struct lg_window_order *fields = &order->fields;
     const struct lg_buffer buffer = buffer_of(server, order);
@@ -225,7 +225,7 @@ static bool make_offer(struct lg_order_server *server, const struct lg_order *or
 
 /* Otherwise the chore is done, or it has been withdrawn and is NULL. */
 static bool offer_stands(struct lg_engine *engine, const struct lg_order *order,
-                         struct lg_offer *offer)
+                         struct lg_delegation *offer)
 {
     if (!offer->chore || lg_chore_is_done(offer->chore))
         return false;
@@ -236,9 +236,17 @@ static bool offer_stands(struct lg_engine *engine, const struct lg_order *order,
     return offer->chore;
 }
 
+/* For an order that waits for anything but the guard. It may have wanted that in an earlier pass,
+ * and a guard that stayed kept for it would hold up ranks, and with them its own chore. */
+static int wait_elsewhere(const struct lg_order *order)
+{
+    lg_guard_decline(&order->part->guard);
+    return 1;
+}
+
 /* Returns as lg_order_serve() does. */
 static int begin(struct lg_order_server *server, const struct lg_order *order,
-                 struct lg_offer *offer, struct lg_error *err)
+                 struct lg_delegation *offer, struct lg_error *err)
 {
     const struct lg_window_order *fields = &order->fields;
     struct lg_guard *guard = &order->part->guard;
@@ -250,10 +258,8 @@ static int begin(struct lg_order_server *server, const struct lg_order *order,
 
     if (!crowded && fields->layout_bytes && (rc = take_layout(server, order, err)))
         return rc;
-    if (crowded || (fields->layout_bytes && make_offer(server, order, offer))) {
-        lg_guard_decline(guard); /* In case it was kept for this order. */
-        return 1;
-    }
+    if (crowded || (fields->layout_bytes && make_offer(server, order, offer)))
+        return wait_elsewhere(order);
     if (guards && !lg_guard_claim(guard))
         return 1;
     act_and_reply(server, order, NULL);
@@ -263,17 +269,14 @@ static int begin(struct lg_order_server *server, const struct lg_order *order,
 }
 
 int lg_order_serve(struct lg_order_server *server, const struct lg_order *order,
-                   struct lg_offer *offer, struct lg_error *err)
+                   struct lg_delegation *offer, struct lg_error *err)
 {
     const unsigned steps = order->fields.steps;
     struct lg_node *node = server->engine->node;
     int rc;
 
-    if (offer_stands(server->engine, order, offer)) {
-        /* It may have been kept for this order since the offer, and the chore needs it. */
-        lg_guard_decline(&order->part->guard);
-        return 1;
-    }
+    if (offer_stands(server->engine, order, offer))
+        return wait_elsewhere(order);
     if (offer->chore) {
         act_and_reply(server, order, offer->chore);
         lg_chore_free(node->heap, offer->chore);

@@ -1,8 +1,8 @@
 /* Carries out one order on a part of this node, as far as that needs no waiting. */
 #pragma once
 
-#include "core/window_chore.h"
-#include "core/window_record.h"
+#include "core/window/chore.h"
+#include "core/window/record.h"
 #include "daemon/engine/engine.h"
 
 struct lg_order_server {
@@ -19,7 +19,7 @@ struct lg_order {
 };
 
 /* An order that its target has been offered as a chore. It starts out zeroed. */
-struct lg_offer {
+struct lg_delegation {
     struct lg_chore *chore;
     uint64_t until_ns;
 };
@@ -30,7 +30,7 @@ int lg_order_read(struct lg_engine *engine, const struct lg_parcel *parcel, stru
 /* Does all that follows LG_STEP_LOCK. Returns 1 if it waits for the guard, for room for its reply
  * or for its offer; the engine then gets another pass when it is worth calling again. */
 int lg_order_serve(struct lg_order_server *server, const struct lg_order *order,
-                   struct lg_offer *offer, struct lg_error *err);
+                   struct lg_delegation *offer, struct lg_error *err);
 
 void lg_order_server_close(struct lg_order_server *server);
 

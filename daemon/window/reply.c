@@ -73,7 +73,7 @@ int lg_reply_handle(struct lg_engine *engine, const struct lg_parcel *parcel, st
         fault = lg_memory_write(&origin->memory, &answer.result, answer.skip, data, answer.bytes);
     if (!answer.request)
         note_fault(receipts, fault);
-    /* E1, pairs with E2 in client/window/answers.c: the result or the fault comes first. */
+    /* A1, pairs with A2 in client/window/answers.c: the result or the fault comes first. */
     atomic_store_explicit(&receipts->answered, answer.number + 1, memory_order_release);
     if (answer.request) {
         struct lugger_request *request = lg_at(heap, answer.request);

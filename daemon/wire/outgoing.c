@@ -1,8 +1,8 @@
 #include "daemon/wire/peer.h"
 
-#include <string.h>
-
-#define SHARED_FRAME_BYTES (64 * LG_KIB - sizeof(struct lg_block))
+/* A record up to this length is copied into a shared frame. If another frame is waiting, more may
+ * follow, and then so is any record that leaves room for a second. */
+#define SHARED_BYTES (16 * LG_KIB)
 #define FRAMES_PER_TURN 4
 #define RETRY_LEAST_NS (20 * LG_NS_PER_US)
 #define REFUSED_LONG_NS (100 * LG_NS_PER_MS)
@@ -30,14 +30,13 @@ static void share_frame(struct lg_wire *wire, struct lg_peer *peer, const struct
     uint32_t padded = lg_frame_padded(parcel->head.bytes);
     char *record;
 
-    if (!peer->filling || lg_frame_of(peer->filling)->bytes + padded > SHARED_FRAME_BYTES) {
-        if (!(peer->filling = lg_block_new(wire->node, SHARED_FRAME_BYTES, parcel->head.from)))
+    if (!peer->filling || lg_frame_of(peer->filling)->bytes + padded > LG_RECORD_MOST) {
+        if (!(peer->filling = lg_block_new(wire->node, LG_RECORD_MOST, parcel->head.from)))
             return;
         enqueue(wire, peer, &peer->ordered, peer->filling, 0, 0);
     }
     record = (char *)lg_block_record(peer->filling) + lg_frame_of(peer->filling)->bytes;
-    memcpy(record, parcel->record, parcel->head.bytes);
-    memcpy(record, &parcel->head, sizeof(parcel->head));
+    lg_parcel_copy(parcel, record);
     lg_frame_of(peer->filling)->bytes += padded;
 }
 
@@ -45,13 +44,13 @@ void lg_wire_put(struct lg_wire *wire, struct lg_parcel *parcel)
 {
     struct lg_peer *peer = lg_wire_peer(wire, wire->node->places[parcel->head.to].node);
     bool bulk = parcel->head.flags & LG_RECORD_BULK;
-    /* A failing node may have no memory left for a frame. */
-    bool shares = parcel->head.bytes <= LG_WIRE_SHARED_MOST && !lg_node_failed(wire->node);
     struct lg_block *frame;
 
     if (!peer || peer->gone)
         return;
-    if (shares && !(bulk && peer->bulk.first)) {
+    /* A failing node may have no memory left for a frame. */
+    if (parcel->head.bytes <= (peer->ordered.first ? LG_RECORD_MOST / 2 : SHARED_BYTES) &&
+        !(bulk && peer->bulk.first) && !lg_node_failed(wire->node)) {
         share_frame(wire, peer, parcel);
     } else if ((frame = lg_parcel_keep(wire->node, parcel))) {
         enqueue(wire, peer, bulk ? &peer->bulk : &peer->ordered, frame,

@@ -24,9 +24,10 @@ int lg_wire_open(const struct lg_wire_options *options, struct lg_wire **out, st
     wire->retry_ns = LG_NEVER;
     /* A frame that arrives slowly ties one up. Few stay warm in the cache. */
     wire->receives_missing = (uint32_t)lg_min(2 + node->shape.nodes, LG_WIRE_RECEIVES_MOST);
-    atomic_fetch_add(&node->segment->budget_bytes,
-                     wire->receives_missing *
-                         lg_heap_capacity(sizeof(struct lg_block) + LG_RECORD_MOST));
+    atomic_fetch_add_explicit(&node->segment->budget_bytes,
+                              wire->receives_missing *
+                                  lg_heap_capacity(sizeof(struct lg_block) + LG_RECORD_MOST),
+                              memory_order_relaxed);
     lg_wire_post_receives(wire);
     *out = wire;
     return 0;

@@ -7,9 +7,6 @@
 #include "core/block.h"
 #include "daemon/fabric/fabric.h"
 
-/* Records up to this length are copied into a shared frame. */
-#define LG_WIRE_SHARED_MOST (16 * LG_KIB)
-
 struct lg_wire;
 
 /* Takes a record whose `to` is a rank of this node and whose `from` is one of the job. */

@@ -31,7 +31,6 @@ class Lugger(MesonPackage):
     depends_on("jansson@2.13:")
     depends_on("libfabric@1.17:")
     depends_on("libinih")
-    depends_on("libsodium")
     depends_on("pmix@3:")
     depends_on("systemd")
     depends_on("openmpi@4:", when="+openmpi")

@@ -91,6 +91,35 @@ static void gathers(uint64_t count)
         CHECK(holds(out + at, bytes[i] / 8, (int32_t)i));
 }
 
+/* Long and short calls in turn, more than the ring has slots, which finish last first. */
+static void many_at_once(void)
+{
+    enum {
+        CALLS = 40,
+        LONG_COUNT = 300000
+    };
+    lugger_request_t *requests[CALLS];
+    int64_t *sums[CALLS];
+
+    for (int i = 0; i < CALLS; i++) {
+        const uint64_t count = i % 16 == 3 ? LONG_COUNT : 2;
+
+        CHECK((sums[i] = calloc(count, sizeof(int64_t))) != NULL);
+        sums[i][0] = sums[i][count - 1] = i;
+        CHECK(!lugger_iallreduce(job, sums[i], sums[i], count, LUGGER_INT64, LUGGER_SUM,
+                                 &requests[i]));
+        CHECK(!lugger_cancel(job, requests[i]));
+    }
+    for (int i = CALLS; i-- > 0;) {
+        for (int32_t done = (i + rank) % 2; !done;)
+            CHECK(!lugger_test(job, &requests[i], &done, NULL));
+        CHECK(!lugger_wait(job, &requests[i], NULL) && !requests[i]);
+        CHECK(sums[i][0] == (int64_t)i * size &&
+              sums[i][i % 16 == 3 ? LONG_COUNT - 1 : 1] == sums[i][0]);
+        free(sums[i]);
+    }
+}
+
 static void check_refused(int32_t rc, const char *words)
 {
     check(rc == LUGGER_ERR_ARGUMENT && strstr(lugger_last_error(), words), __LINE__, words);
@@ -155,6 +184,7 @@ int main(int argc, char **argv)
         broadcasts_and_reduces(counts[i / 2]);
         gathers((counts[i / 2] + (uint64_t)size - 1) / (uint64_t)size);
     }
+    many_at_once();
     CHECK(!lugger_finalize(job));
     puts("ok");
     return 0;

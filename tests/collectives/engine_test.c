@@ -1,7 +1,6 @@
 /* Ranks lend their calls to simulated engines, which sleep unless they are woken. */
 #include "core/collective/record.h"
 #include "core/collective/task.h"
-#include "core/request.h"
 #include "tests/sim/cluster.h"
 #include "tests/unit/support.h"
 
@@ -14,7 +13,7 @@ struct member {
     struct lg_rank *rank;
     uint64_t slices;
     uint32_t started;
-    struct lugger_request *requests[CALLS];
+    struct lg_loan *loans[CALLS];
     uint64_t *data[CALLS];
 };
 
@@ -99,16 +98,15 @@ static struct lg_loan *new_loan(struct member *member)
         .first = member->slices,
         .slices = lg_call_slices(&call, &team->shape.spread)};
     member->slices += loan->task.slices;
-    member->requests[member->started] = new_object(team, sizeof(struct lugger_request));
-    loan->request = lg_ref_of(team->heap, member->requests[member->started++]);
-    return loan;
+    loan->state = LG_LOAN_WITH_ENGINE;
+    return member->loans[member->started++] = loan;
 }
 
 static bool all_have_finished(void)
 {
     for (struct member *member = members; member < members + cluster.size; member++)
         for (uint32_t i = 0; i < CALLS; i++)
-            if (i == member->started || !lg_request_done(member->requests[i]))
+            if (i == member->started || member->loans[i]->state != LG_LOAN_WITH_RANK)
                 return false;
     return true;
 }
@@ -171,19 +169,10 @@ static bool damage(int kind, struct lg_collective_order *order, struct lg_loan *
                    struct lg_team_state *team)
 {
     struct lg_task *task = &loan->task;
-    uint32_t *const words[] = {&order->team,
-                               &order->object,
-                               &loan->request,
-                               &task->is.parts,
-                               &task->seat,
-                               &task->root_node,
-                               &team->shape.node,
-                               &team->shape.locals,
-                               &team->shape.spread.size,
-                               &team->tables[1],
-                               &team->tables[4],
-                               &team->tables[5],
-                               (uint32_t *)&task->is.call.root};
+    uint32_t *const words[] = {
+        &order->team,     &order->object,    &task->is.parts,     &task->seat,
+        &task->root_node, &team->shape.node, &team->shape.locals, &team->shape.spread.size,
+        &team->tables[1], &team->tables[4],  &team->tables[5],    (uint32_t *)&task->is.call.root};
     uint64_t *const counts[] = {&order->team_id, &task->slices, &task->put, &task->taken,
                                 &task->is.call.bytes};
     uint8_t *const codes[] = {&task->is.call.kind, &task->is.call.type, &task->is.call.op,

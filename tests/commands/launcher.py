@@ -6,6 +6,7 @@ time_ns(), times 1, 1.1 and 0.8 in three rounds. FAULT is "none" or "CONTENDER:W
 """
 import json
 import os
+import signal
 import sys
 import time
 
@@ -52,6 +53,14 @@ def measure(contender, command, factor):
             answer("figure", test, size, 2, work + alone * (0.25 if "lugger" in contender else 1))
 
 
+def chatter():
+    """Ends early by SIGPIPE, once nobody reads."""
+    signal.signal(signal.SIGPIPE, signal.SIG_DFL)
+    for _ in range(30_000):
+        os.write(1, b"more\n")
+        time.sleep(0.001)
+
+
 def main(log, fault, *command):
     contender = contender_of(command)
     with open(log, "a+") as file:
@@ -68,7 +77,12 @@ def main(log, fault, *command):
             answer("fact", key, value)
     else:
         measure(contender, command, ROUNDS[repeats % 3] * float(os.environ.get("SLOWER", 1)))
+    if fault == f"{contender}:prints-zeros":
+        os.write(1, b"\0\0\nlugger-bench: end\n")
+        return
     answer("end")
+    if fault == f"{contender}:leaves-chatter" and os.fork() == 0:
+        chatter()
     if fault == f"{contender}:lingers":
         time.sleep(60)
 

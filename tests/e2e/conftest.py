@@ -18,7 +18,9 @@ GRACE_S = 6  # An engine notices the death of its ranks within 5 s.
 def pytest_configure():
     processes.adopt_orphans()
     signal.signal(signal.SIGTERM, signal.default_int_handler)  # Meson's timeout.
-    os.environ["TSAN_OPTIONS"] = f"suppressions={Path(__file__).with_name('tsan.supp')}"
+    # It would list the address of every suppressed race, and search that list at each new one.
+    os.environ["TSAN_OPTIONS"] = (f"suppressions={Path(__file__).with_name('tsan.supp')} "
+                                  "suppress_equal_addresses=0")
     for name in [name for name in os.environ if name.startswith("LUGGER_")]:
         del os.environ[name]
 

@@ -267,6 +267,22 @@ def test_the_page_renders_and_the_trace_is_well_formed(tmp_path):
         assert all(a["ts"] + a["dur"] <= b["ts"] + 1e-6 for a, b in zip(slices, slices[1:]))
 
 
+def test_names_do_not_steer_the_terminal():
+    result = mpirun(1, LUGGER, "advise", program("patterns"), "many_calls", 1, "\x1b[2J \x9b2J")
+    assert "many_calls 1 ?[2J ?2J\n" in result.stderr
+
+
+def test_every_report_that_is_lost_is_named(tmp_path):
+    page, trace = tmp_path / "a.html", tmp_path / "a.json"
+    page.symlink_to("/dev/full")
+    trace.symlink_to("/dev/full")
+    result = mpirun(1, LUGGER, "advise", "--html", page, "--trace", trace, program("patterns"),
+                    "many_calls", 1, check=False)
+    assert result.returncode == 1 and "1 rank ran for" in result.stderr
+    for path in page, trace:
+        assert f"cannot write {path}: No space left" in result.stderr
+
+
 def test_the_exit_status_is_the_programs():
     result = run(LUGGER, "advise", "sh", "-c", "exit 7", check=False)
     assert result.returncode == 7 and "there is no report" in result.stderr
@@ -277,6 +293,7 @@ def test_the_exit_status_is_the_programs():
     (["--html", "/no/such/folder/a"], "cannot write /no/such/folder/a"),
     (["--json", "--trace", "-"], "two reports would go to '-'"),
     (["--top", "0"], "--top"),
+    (["--top", "3000000000"], "from 1 to 2147483647"),
     (["--hmtl", "a"], "--html"),
 ])
 def test_bad_flags_are_refused_before_the_program_starts(flags, message):

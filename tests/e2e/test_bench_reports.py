@@ -3,6 +3,7 @@ import csv
 import json
 import re
 import shlex
+import shutil
 import signal
 from xml.etree import ElementTree
 
@@ -10,7 +11,7 @@ import pytest
 from pytest import approx
 
 import browser
-from harness import LUGGER, SOURCE, Job, run, wait_until
+from harness import BUILD, LUGGER, SOURCE, Job, run, wait_until
 
 LAUNCHER = SOURCE / "tests/commands/launcher.py"
 HOST = '<script>alert("x")</script>&'
@@ -110,6 +111,16 @@ def test_text_from_a_saved_report_stays_text_in_csv(report, tmp_path):
     assert list(csv.reader(text.splitlines(True)))[1][:2] == ['\'=1+1,"x"\n', "8"]
 
 
+def test_a_saved_file_does_not_steer_the_terminal(report, tmp_path):
+    report["title"] = "\x1b[2J \x9b2J \u00a9\u015b"
+    (tmp_path / "odd.json").write_text(json.dumps(report))
+    table = run(LUGGER, "bench", "--from", tmp_path / "odd.json").stdout
+    assert table.startswith("# ?[2J ?2J \u00a9\u015b\n")
+    (tmp_path / "odd.json").write_text("\x1b[2J")
+    error = run(LUGGER, "bench", "--from", tmp_path / "odd.json", check=False).stderr
+    assert "odd.json:1: " in error and "\x1b" not in error
+
+
 def test_a_saved_report_gives_the_same_page_even_after_an_editor(saved, tmp_path):
     edited = b"\xef\xbb\xbf" + (saved / "a.json").read_bytes().replace(b"\n", b"\r\n")
     (tmp_path / "edited.json").write_bytes(edited)
@@ -174,6 +185,8 @@ def test_a_difference_within_the_spread_is_marked(saved):
     (lambda r: r.update(contenders=r["contenders"] * 3), "one to eight contenders"),
     (lambda r: r["results"][0].update(bytes=-1), "a result lacks"),
     (lambda r: r["results"][0]["values"]["lugger"].update(median="fast"), "a value lacks"),
+    (lambda r: r["results"][0]["values"]["lugger"].update(min=1e300), "a value lacks"),
+    (lambda r: r["results"][0]["values"]["lugger"].update(max=-1), "a value lacks"),
     (lambda r: r.update(results=[{**r["results"][0], "bytes": 9}]), "no figure in common"),
 ])
 def test_a_damaged_report_is_refused(saved, report, tmp_path, damage, message):
@@ -186,6 +199,12 @@ def test_a_damaged_report_is_refused(saved, report, tmp_path, damage, message):
 def test_an_output_that_cannot_be_written_is_refused_before_measuring(tmp_path):
     result = run(*command(tmp_path, "--html", tmp_path / "no/page.html"), check=False)
     assert result.returncode == 1 and "cannot write" in result.stderr
+    assert not list(tmp_path.iterdir())
+
+
+def test_one_file_for_two_reports_is_refused_before_measuring(tmp_path):
+    result = run(*command(tmp_path, "--html", tmp_path / "a", "--svg", tmp_path / "a"), check=False)
+    assert result.returncode == 2 and "two reports would go to" in result.stderr
     assert not list(tmp_path.iterdir())
 
 
@@ -220,6 +239,13 @@ def test_a_job_that_does_not_end_keeps_its_figures(tmp_path):
     assert "native MPI hung while shutting down" in table and "3.00x faster" in table
 
 
+@pytest.mark.parametrize("fault", ["prints-zeros", "leaves-chatter"])
+def test_other_output_of_the_launcher_neither_hides_answers_nor_holds_the_run(tmp_path, fault):
+    table = run(*command(tmp_path, *TWO, "--rounds", 1, "--timeout", "2s",
+                         fault=f"native-mpi:{fault}"), timeout=15).stdout
+    assert "3.00x faster" in table and "hung" not in table
+
+
 @pytest.mark.parametrize("number", [signal.SIGTERM, signal.SIGKILL])
 def test_a_signal_ends_the_launcher_too(tmp_path, number):
     job = Job(*command(tmp_path, fault="survey:hangs"))
@@ -236,3 +262,13 @@ def test_a_signal_ends_the_launcher_too(tmp_path, number):
 def test_what_is_no_launcher_is_named(launcher, message):
     result = run(LUGGER, "bench", "--", launcher, check=False)
     assert result.returncode == 1 and message in result.stderr
+
+
+def test_programs_start_from_a_folder_with_an_equals_sign(tmp_path):
+    home = tmp_path / "arch=x86"
+    home.mkdir()
+    for file in LUGGER, BUILD / "lugger-bench-api", *BUILD.glob("liblugger.so*"):
+        if file.is_file():
+            shutil.copy(file, home)
+    result = run(home / "lugger", "bench", "--provider", "tcp", "--", "nice", check=False)
+    assert "there is no PMIx server" in result.stderr

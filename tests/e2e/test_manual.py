@@ -72,6 +72,12 @@ def test_the_commands_page_has_each_command_and_flag():
         assert flags(command) - {"--help"} <= set(re.findall(r"(?m)^ +(?:-\w, )?(--[a-z-]+)", page))
 
 
+def test_the_commands_page_keeps_values_beside_their_flag_and_one_full_stop():
+    page = rendered("lugger.1")
+    assert "--compare A B\n" in page
+    assert not re.search(r"[a-zI]\.\.\s", page)
+
+
 def test_the_daemons_page_has_each_flag():
     usage = run(built("luggerd"), "--help").stdout
     assert set(re.findall(r"--[a-z-]+", usage)) - {"--help", "--version"} <= set(

@@ -194,6 +194,21 @@ def test_silent_callers_keep_nobody_out(serve, host):
         connection.close()
 
 
+def test_a_stopping_service_answers_a_connected_caller_while_another_waits_to_connect(serve):
+    service = serve("ports = 5-6")
+    with connect(service) as early:
+        ask(service, request(DESCRIBE))  # Callers are accepted in order.
+        os.kill(service.pid, signal.SIGSTOP)
+        wait_until(lambda: jobs.proc_status(service.pid)["State"].strip()[0] == "T", "the stop")
+        with connect(service):
+            os.kill(service.pid, signal.SIGTERM)
+            os.kill(service.pid, signal.SIGCONT)
+            time.sleep(0.05)
+            early.send(request(DESCRIBE))
+            assert b"ports=5-6" in early.recv(4096)
+    service.job.wait()
+
+
 def test_an_idle_service_never_runs(serve):
     service = serve(RESERVED)
     with connect(service):

@@ -24,6 +24,7 @@ def facts():
 def test_the_first_job_activates_the_service(facts):
     assert facts["before a job"] == "inactive"
     assert facts["with a job"] == "active Serving; reserved CPUs: 1"
+    assert facts["listeners"] == "1", "the service has not adopted systemd's socket"
 
 
 def test_engines_reach_rdma_from_the_sandbox_on_the_reserved_cpu(facts):

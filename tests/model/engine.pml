@@ -4,7 +4,7 @@
  *
  * Mutants: PASS_BEFORE_ANNOUNCING RELEASE_IGNORES_THE_MARK URGENT_RECORD_LEFT_BEHIND
  * Mutants: URGENCY_CLEARED_AFTER_THE_LOOK NO_TIMER_FOR_AN_UNPUBLISHED_RECORD
- * Mutants: PROGRESS_CALLS_NO_STAND_IN */
+ * Mutants: PROGRESS_ALERTS_NOBODY */
 #define THREADS 1
 #define RECORDS 2
 #define URGENT 1
@@ -16,12 +16,12 @@ active proctype thread()
     bit is_engine, left, progressed;
 
     if
-    :: lg_wait_for()
+    :: lg_wait_for(true)
     :: skip
     fi;
     if
     :: lock_and_unlock()
-    :: progress_if_due()
+    :: lg_poll()
     fi
 }
 

@@ -120,12 +120,7 @@ inline lg_progress()
 #ifndef PROGRESS_ALERTS_NOBODY
         lg_node_alert(left);
 #endif
-        if
-#ifndef PROGRESS_CALLS_NO_STAND_IN
-        :: left -> left = 0; lg_node_call_stand_in()
-#endif
-        :: else -> left = 0
-        fi
+        left = 0
     fi
 }
 
@@ -189,8 +184,8 @@ inline sleep_until()
     d_step { listed[me] = 0; woken[me] = 0 }
 }
 
-/* A poller may go to sleep after any turn. */
-inline lg_wait_for()
+/* After any turn, a patient poller may go to sleep, and another may give up. */
+inline lg_wait_for(is_patient)
 {
     if
     :: d_step { sleepers > 0 -> pollers++ } asleep = 0
@@ -204,14 +199,11 @@ inline lg_wait_for()
         fi;
         if
         :: handled[me] -> break
-        :: !handled[me] -> sleep_until()
+        :: !handled[me] && is_patient -> sleep_until()
         :: !handled[me]
+        :: !is_patient -> break
         fi
     od;
-    if
-    :: urgent -> progress_if_due()
-    :: else
-    fi;
     if /* U4 */
     :: d_step { pollers > 1 -> pollers-- }
     :: d_step { pollers == 1 && sleepers > 0 -> pollers-- }
@@ -220,8 +212,19 @@ inline lg_wait_for()
 #endif
     :: d_step { pollers == 1 && sleepers == 0 -> pollers-- }
 #ifndef URGENT_RECORD_LEFT_BEHIND
-        lg_node_call_stand_in()
+        if
+        :: urgent -> progress_if_due(); lg_node_call_stand_in()
+        :: else
+        fi
 #endif
+    fi
+}
+
+inline lg_poll()
+{
+    if
+    :: HAS_RECORD -> lg_wait_for(false)
+    :: else
     fi
 }
 

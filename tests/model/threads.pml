@@ -1,7 +1,7 @@
 /* Two threads of a rank wait, each for its own record, and take turns at polling and sleeping.
  * Both get their record.
  *
- * Mutants: LOOK_BEFORE_ASLEEP BELL_READ_LATE LAST_POLLER_JUST_LEAVES PROGRESS_ALERTS_NOBODY */
+ * Mutants: LOOK_BEFORE_ASLEEP BELL_READ_LATE LAST_POLLER_JUST_LEAVES */
 #define THREADS 2
 #define RECORDS 2
 #include "node.inc"
@@ -12,8 +12,8 @@ active [THREADS] proctype thread()
     bit is_engine, left, progressed;
 
     lock_and_unlock();
-    lg_wait_for();
-    progress_if_due() /* A test of some other request. */
+    lg_wait_for(true);
+    lg_poll() /* A test of some other request. */
 }
 
 active proctype sender()

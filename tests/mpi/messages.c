@@ -198,6 +198,43 @@ static void a_buffered_send_needs_no_receive_and_its_room_comes_back(void)
     detach(room);
 }
 
+/* Under a small budget, most of these stay with the sender until they are received. */
+static void a_buffered_send_gives_up_its_data_and_its_type(void)
+{
+    enum {
+        SENDS = 4,
+        BYTES = 3 * LARGE_BYTES,
+        ROOM = SENDS * (BYTES + MPI_BSEND_OVERHEAD + 1024)
+    };
+    MPI_Status status;
+
+    attach(ROOM);
+    for (int tag = 0; tag < SENDS; tag++) {
+        unsigned char *data = patterned(BYTES, (unsigned)(rank + tag));
+        unsigned char *spread = allocate(2 * (size_t)BYTES);
+        const int stride = 1 + tag % 2;
+        MPI_Datatype type;
+
+        for (size_t i = 0; i < BYTES / 64; i++)
+            memcpy(spread + i * 64 * (size_t)stride, data + i * 64, 64);
+        MPI_Type_vector(BYTES / 64, 64, 64 * stride, MPI_BYTE, &type);
+        MPI_Type_commit(&type);
+        MPI_Bsend(spread, 1, type, next, tag, WORLD);
+        MPI_Type_free(&type);
+        explicit_bzero(spread, 2 * (size_t)BYTES);
+        free(spread);
+        free(data);
+    }
+    MPI_Barrier(WORLD);
+    for (int tag = SENDS; tag-- > 0;) {
+        unsigned char *in = allocate(BYTES);
+
+        MPI_Recv(in, BYTES, MPI_BYTE, previous, tag, WORLD, &status);
+        check_message(&status, in, BYTES, tag);
+    }
+    detach(ROOM);
+}
+
 static void sendrecv_shifts_a_ring(void)
 {
     MPI_Status status;
@@ -349,6 +386,7 @@ const struct test message_tests[] = {
     TEST(the_last_of_many_can_be_received_first),
     TEST(a_synchronous_send_waits_for_its_match),
     TEST(a_buffered_send_needs_no_receive_and_its_room_comes_back),
+    TEST(a_buffered_send_gives_up_its_data_and_its_type),
     TEST(sendrecv_shifts_a_ring),
     TEST(a_rank_can_send_to_itself),
     TEST(nobody_takes_anything_and_gives_nothing),

@@ -1,6 +1,7 @@
 /* Locks and groups: who waits for whom, and who does not. */
 #include "cases.h"
 
+#include <pthread.h>
 #include <signal.h>
 #include <unistd.h>
 
@@ -128,6 +129,68 @@ static void read_across_waiting_writers(const struct window *window)
     }
 }
 
+/* Ranks 0 and 1 lock ranks 2 and 3 for reading, in opposite orders. Each uses its second lock
+ * first, and its first only once a writer waits for it. */
+static void read_in_reverse(const struct window *window)
+{
+    MPI_Win win = window->handle;
+
+    if (me < 2) {
+        MPI_Win_lock(MPI_LOCK_SHARED, 2 + me, 0, win);
+        MPI_Win_lock(MPI_LOCK_SHARED, 3 - me, 0, win);
+        get(window, 3 - me, 0);
+    }
+    MPI_Barrier(MPI_COMM_WORLD);
+    if (me < 2) {
+        usleep(20000);
+        get(window, 2 + me, 0);
+        MPI_Win_unlock(3 - me, win);
+        MPI_Win_unlock(2 + me, win);
+    } else if (me < 4) {
+        MPI_Win_lock(MPI_LOCK_EXCLUSIVE, me, 0, win);
+        MPI_Win_unlock(me, win);
+    }
+    MPI_Barrier(MPI_COMM_WORLD);
+}
+
+static void *unlock_later(void *win)
+{
+    usleep(150000); /* Longer than a second shared lock gives way. */
+    MPI_Win_unlock(5 - me, *(MPI_Win *)win);
+    return NULL;
+}
+
+/* The same, but each first lock is queued behind its writer before the second is asked for. Ranks 2
+ * and 3 keep each other's writers waiting meanwhile. */
+static void read_past_a_queued_lock(const struct window *window)
+{
+    MPI_Win win = window->handle;
+    MPI_Request request;
+    pthread_t thread;
+    long value;
+
+    if (me == 2 || me == 3) {
+        MPI_Win_lock(MPI_LOCK_SHARED, 5 - me, 0, win);
+        get(window, 5 - me, 0);
+    }
+    MPI_Barrier(MPI_COMM_WORLD);
+    if (me < 2) {
+        usleep(20000);
+        MPI_Win_lock(MPI_LOCK_SHARED, 2 + me, 0, win);
+        MPI_Rget(&value, 1, MPI_LONG, 2 + me, window->starts[2 + me], 1, MPI_LONG, win, &request);
+        MPI_Win_lock(MPI_LOCK_SHARED, 3 - me, 0, win);
+        get(window, 3 - me, 0);
+        MPI_Wait(&request, MPI_STATUS_IGNORE);
+        MPI_Win_unlock(3 - me, win);
+        MPI_Win_unlock(2 + me, win);
+    } else if (me < 4) {
+        CHECK(!pthread_create(&thread, NULL, unlock_later, &win));
+        MPI_Win_lock(MPI_LOCK_EXCLUSIVE, me, 0, win);
+        MPI_Win_unlock(me, win);
+        pthread_join(thread, NULL);
+    }
+}
+
 void nested_locks_do_not_deadlock(enum flavor flavor)
 {
     struct window first = window_open(flavor, sizeof(long)),
@@ -135,6 +198,10 @@ void nested_locks_do_not_deadlock(enum flavor flavor)
 
     lock_in_order(&first, &second);
     read_across_waiting_writers(&second);
+    if (ranks >= 4) {
+        read_in_reverse(&first);
+        read_past_a_queued_lock(&first);
+    }
     window_close(&first);
     window_close(&second);
 }
@@ -195,9 +262,9 @@ void a_held_lock_delays_only_its_waiters(enum flavor flavor)
         MPI_Win_unlock(0, held.handle);
     } else if (me == last) {
         hear(1);
+        MPI_Win_lock_all(0, other.handle); /* After the other lock, it would wait for that. */
         MPI_Win_lock(MPI_LOCK_SHARED, 0, 0, held.handle);
         MPI_Rget(&seen, 1, MPI_LONG, 0, held.starts[0], 1, MPI_LONG, held.handle, &request);
-        MPI_Win_lock_all(0, other.handle);
         put(&other, 0, 0, 1);
         put(&other, 1, 0, 1);
         MPI_Win_unlock_all(other.handle);

@@ -65,6 +65,29 @@ static void stray(const struct window *window, int rank, int bytes, char *data)
     free(places);
 }
 
+/* A second lock waits for the first, and so do many operations under a lock not yet granted.
+ * Neither fails for an earlier stray. */
+static void stray_before_a_wait(const struct window *window, int rank, int bytes, bool locks)
+{
+    enum {
+        OPERATIONS = 5000
+    };
+    const MPI_Aint start = window->starts[rank];
+    MPI_Win win = window->handle;
+    const long zero = 0;
+
+    raised = 0;
+    MPI_Win_lock(MPI_LOCK_SHARED, rank, 0, win);
+
+    const int rc = MPI_Put(&zero, 1, MPI_LONG, rank, start + bytes, 1, MPI_LONG, win);
+
+    if (locks)
+        CHECK(!MPI_Win_lock(MPI_LOCK_EXCLUSIVE, 0, 0, win) && !MPI_Win_unlock(0, win));
+    for (int i = 0; i < OPERATIONS && !locks; i++)
+        CHECK(!MPI_Accumulate(&zero, 1, MPI_LONG, rank, start, 1, MPI_LONG, MPI_SUM, win));
+    CHECK((MPI_Win_unlock(rank, win) ?: rc) == MPI_ERR_RMA_RANGE && raised == 1);
+}
+
 static int bytes_of(int rank)
 {
     return 64 + rank * 320000;
@@ -81,6 +104,8 @@ void strays_change_nothing(enum flavor flavor)
     for (int rank = 0; rank < ranks; rank++)
         stray(&window, rank, bytes_of(rank), data);
     CHECK(!MPI_Win_unlock_all(window.handle));
+    for (int locks = 0; locks < 2; locks++)
+        stray_before_a_wait(&window, ranks - 1, bytes_of(ranks - 1), locks);
     window_settle(&window);
     for (int i = 0; i < bytes_of(me); i++)
         CHECK(!window.base[i]);

@@ -28,6 +28,8 @@ struct window window_open(enum flavor flavor, size_t bytes)
 
     if (flavor == ALLOCATED) {
         MPI_Win_allocate(bytes, 1, MPI_INFO_NULL, MPI_COMM_WORLD, &window.base, &window.handle);
+        for (size_t i = 0; i < bytes && i < 64 << 10; i++) /* The manual promises that. */
+            CHECK(!((char *)window.base)[i]);
         if (bytes)
             memset(window.base, 0, bytes);
     } else if (flavor == CREATED) {

@@ -8,3 +8,5 @@ test('window', executable('window_test', 'window_test.c', files('../../daemon/wi
     '../../daemon/window/order.c', '../../daemon/window/reply.c'),
     dependencies: [core_dep, cmocka_dep]),
   suite: ['unit', 'quick', 'tsan'], timeout: 120)
+test('window-rank', executable('rank_test', 'rank_test.c', dependencies: [client_dep, cmocka_dep]),
+  suite: ['unit', 'quick', 'tsan'], timeout: 30)

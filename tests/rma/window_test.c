@@ -1,6 +1,7 @@
 /* A window's parts and locks, and the engine's handler, with a wire that only keeps the replies. */
 #include "core/reduce.h"
-#include "core/window_record.h"
+#include "core/window/chore.h"
+#include "core/window/record.h"
 #include "daemon/window/handler.h"
 
 #include <pthread.h>
@@ -303,16 +304,21 @@ static void a_rank_hands_the_guard_to_an_engine_that_wants_it(void **state)
     assert_false(lg_guard_leave(&w.part->guard));
 }
 
+static struct record fetch_all(uint32_t from)
+{
+    struct record record = fetch_add(from, 0, 0);
+
+    record.order.head.bytes = sizeof(record.order);
+    record.order.action.op = LUGGER_NO_OP;
+    record.order.bytes = sizeof(w.cells);
+    return record;
+}
+
 static void a_long_reply_waits_for_the_wire_and_keeps_its_place(void **state)
 {
-    struct record get = fetch_add(1, 0, 0);
-
     (void)state;
-    get.order.head.bytes = sizeof(get.order);
-    get.order.action.op = LUGGER_NO_OP;
-    get.order.bytes = sizeof(w.cells);
     assert_true(lg_guard_try(&w.part->guard));
-    send(get);
+    send(fetch_all(1));
     send(fetch_add(1, 0, 5));
     w.backlog_bytes = LG_BACKLOG_ENOUGH;
     assert_true(lg_guard_leave(&w.part->guard));
@@ -325,6 +331,136 @@ static void a_long_reply_waits_for_the_wire_and_keeps_its_place(void **state)
     assert_reply(0, 1, 0);
     assert_reply(1, 1, 0);
     assert_int_equal(w.cells[0], 5);
+}
+
+/* Adds 1 to the first cell, and 0 to so many others that the order is worth offering. */
+static struct record scattered_add(uint32_t from)
+{
+    enum {
+        BLOCKS = 64
+    };
+    struct record record = fetch_add(from, 0, 0);
+    struct lg_order_block *blocks = (void *)record.body;
+
+    for (int i = 0; i < BLOCKS; i++)
+        blocks[i] = (struct lg_order_block){16 * i, 8};
+    record.body[BLOCKS] = 1;
+    record.order.lists_blocks = true;
+    record.order.layout_bytes = BLOCKS * sizeof(*blocks);
+    record.order.bytes = BLOCKS * 8;
+    record.order.head.bytes = sizeof(record.order) + record.order.layout_bytes + BLOCKS * 8;
+    return record;
+}
+
+/* Only then does the engine offer chores. */
+static void reach_the_rank_by_system_calls(void)
+{
+    w.rank.memory.way = LG_WAY_SYSCALL;
+    w.rank.memory.pid = getpid();
+}
+
+/* As the rank does it, once it has the guard. */
+static void do_chore(struct lg_chore *chore)
+{
+    const struct lg_rank self = lg_node_rank(&w.node, 0);
+    const struct lg_buffer target = {(uintptr_t)w.cells, chore->bytes, chore->layout};
+    const int fault = lg_window_apply(chore->action, &self.memory, &target, 0, chore->bytes,
+                                      lg_chore_input(chore), lg_chore_output(chore));
+
+    lg_guard_leave(&w.part->guard);
+    lg_chore_finish(&w.node, chore, fault);
+}
+
+static void a_guard_that_is_kept_for_an_offered_order_goes_to_its_chore(void **state)
+{
+    struct lg_guard *guard = &w.part->guard;
+    struct lg_chore *chore;
+
+    (void)state;
+    reach_the_rank_by_system_calls();
+    assert_true(lg_guard_try(guard));
+    w.rank.state->misses_chores = true;
+    send(scattered_add(1));
+    assert_int_equal(guard->state, LG_GUARD_HELD | LG_GUARD_WANTED);
+
+    w.rank.state->misses_chores = false;
+    run();
+    assert_non_null(chore = lg_chore_take(w.node.heap, w.rank.state));
+    assert_true(lg_guard_leave(guard));
+    run_at(LG_NS_PER_S); /* Too late to withdraw it. */
+    assert_int_equal(w.replied, 0);
+
+    assert_true(lg_guard_try(guard));
+    do_chore(chore);
+    run();
+    assert_reply(0, 1, 0);
+    assert_int_equal(w.cells[0], 1);
+}
+
+/* Returns what it adds to the first cell. */
+static int deliver_any(unsigned *seed)
+{
+    const uint32_t from = 1 + rand_r(seed) % 3;
+    const int kind = rand_r(seed) % 4;
+    struct record record = kind == 0   ? fetch_all(from)
+                           : kind == 1 ? scattered_add(from)
+                                       : fetch_add(from, 0, 1);
+
+    if (kind == 2)
+        record.order.offset = sizeof(w.cells);
+    assert_int_equal(deliver(&record), 0);
+    return kind % 2;
+}
+
+/* Orders that wait for the guard, the wire or a chore meet a rank that acts at random. */
+static void no_pass_leaves_the_guard_kept_for_the_engine(void **state)
+{
+    enum {
+        ORDERS = 8,
+        TURNS_MOST = 4000
+    };
+    struct lg_guard *guard = &w.part->guard;
+    struct lg_chore *chore = NULL;
+    bool held = false;
+    unsigned seed = 1;
+    int64_t sum = 0;
+
+    (void)state;
+    reach_the_rank_by_system_calls();
+    for (int round = 0; round < 2000; round++) {
+        w.replied = 0;
+        for (int turn = 0, sent = 0; w.replied < ORDERS; turn++) {
+            assert_in_range(turn, 0, TURNS_MOST);
+            switch (rand_r(&seed) % 7) {
+            case 0:
+                sum += sent++ < ORDERS ? deliver_any(&seed) : 0;
+                break;
+            case 1:
+                if (held)
+                    lg_guard_leave(guard);
+                held = !held && lg_guard_try(guard);
+                break;
+            case 2:
+                w.backlog_bytes = LG_BACKLOG_ENOUGH - w.backlog_bytes;
+                break;
+            case 3:
+                w.engine.now_ns += LG_NS_PER_MS;
+                break;
+            case 4:
+                if (!chore) {
+                    chore = lg_chore_take(w.node.heap, w.rank.state);
+                } else if (lg_guard_try(guard)) {
+                    do_chore(chore);
+                    chore = NULL;
+                }
+                break;
+            default:
+                assert_in_range(lg_window_handler.step(w.handler, &w.err), 0, 1);
+                assert_true(held || !guard->state);
+            }
+        }
+        assert_int_equal(w.cells[0], sum);
+    }
 }
 
 #define GUARD_TURNS 20000
@@ -427,6 +563,8 @@ int main(void)
         TEST(a_guest_passes_a_waiting_writer_in_time_but_never_one_inside),
         TEST(a_rank_hands_the_guard_to_an_engine_that_wants_it),
         TEST(a_long_reply_waits_for_the_wire_and_keeps_its_place),
+        TEST(a_guard_that_is_kept_for_an_offered_order_goes_to_its_chore),
+        TEST(no_pass_leaves_the_guard_kept_for_the_engine),
         TEST(the_guard_excludes_ranks_and_the_engine),
         TEST(the_target_checks_the_range_itself),
         TEST(damaged_records_touch_nothing_outside_the_window),

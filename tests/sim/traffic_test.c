@@ -75,7 +75,7 @@ static struct lugger_request *new_request(struct lg_rank *rank)
 static void start_send(struct trial *trial, struct lg_rank *rank, struct message *m)
 {
     struct lg_buffer buffer = lg_contiguous(m->data, m->bytes);
-    struct lg_send send = {{0, (int32_t)m->from, m->tag}, &buffer, m->to, m->synchronous};
+    struct lg_send send = {{0, (int32_t)m->from, m->tag}, &buffer, m->to, m->synchronous, false};
 
     m->sent = true;
     if (lg_send_at_once(rank, &send))
@@ -232,6 +232,18 @@ static void check_nothing_is_left(struct cluster *cluster)
     }
 }
 
+static uint64_t spare_bytes(const struct lg_node *node)
+{
+    uint64_t bytes = 0;
+
+    for (uint32_t local = 0; local < node->shape.local_count; local++) {
+        const lg_ref spare = node->segment->ranks[local].spare;
+
+        bytes += spare ? ((struct lg_block *)lg_at(node->heap, spare))->capacity : 0;
+    }
+    return bytes;
+}
+
 /* Beyond what it held at the start: the wire's receives, less one that it has yet to replace. */
 static void check_blocks_are_returned(struct cluster *cluster, const uint64_t *held_bytes)
 {
@@ -239,7 +251,7 @@ static void check_blocks_are_returned(struct cluster *cluster, const uint64_t *h
         cluster_turn(cluster, true);
     for (uint32_t node = 0; node < cluster->nodes; node++)
         assert_in_range(lg_load(&cluster->hosts[node].rank_view.segment->held_bytes), 0,
-                        held_bytes[node]);
+                        held_bytes[node] + spare_bytes(&cluster->hosts[node].rank_view));
 }
 
 static void every_message_arrives_intact_and_the_job_ends(void **state)
@@ -419,11 +431,49 @@ static void a_job_that_was_suspended_as_a_whole_goes_on(void **state)
     close_trial(&trial);
 }
 
+/* Passes of 10 us, in which the engine has a record to move or not. Returns its stand-ins. */
+static uint64_t pass_for(struct cluster *cluster, struct lg_rank *rank, uint64_t ns, bool busy)
+{
+    struct host *host = &cluster->hosts[rank->node->shape.index];
+
+    for (const uint64_t end_ns = cluster->now_ns + ns; cluster->now_ns < end_ns;) {
+        if (busy)
+            lg_message_notify(rank, cluster->size - 1 - rank->id, LG_RECORD_RESUME, 0, 0);
+        lg_engine_step(&host->engine, cluster->now_ns += 10 * LG_NS_PER_US);
+    }
+    return lg_load(&rank->node->segment->counters.stand_ins);
+}
+
+static void leave_something_urgent(struct lg_rank *rank)
+{
+    atomic_fetch_add(&rank->state->waiters, LG_VISIT);
+    lg_message_notify(rank, rank->id, LG_RECORD_RESUME, LG_RECORD_URGENT, 0);
+}
+
+static void a_rank_is_not_away_while_its_engine_has_the_core(void **state)
+{
+    struct cluster cluster;
+
+    (void)state;
+    cluster_open(&cluster, 2, 2, 200 * LG_MIB, 1);
+    leave_something_urgent(cluster.ranks);
+    assert_int_equal(pass_for(&cluster, cluster.ranks, 500 * LG_NS_PER_US, true), 0);
+    assert_int_equal(pass_for(&cluster, cluster.ranks, 80 * LG_NS_PER_US, false), 0);
+    assert_int_equal(pass_for(&cluster, cluster.ranks, 50 * LG_NS_PER_US, false), 1);
+    leave_something_urgent(cluster.ranks);
+    assert_int_equal(pass_for(&cluster, cluster.ranks, 3 * LG_NS_PER_MS, true), 2);
+    lg_store(&cluster.ranks->node->segment->engine_has_core, true);
+    leave_something_urgent(cluster.ranks);
+    assert_int_equal(pass_for(&cluster, cluster.ranks, 50 * LG_NS_PER_US, true), 3);
+    cluster_close(&cluster);
+}
+
 int main(void)
 {
     const struct CMUnitTest tests[] = {
         cmocka_unit_test(every_message_arrives_intact_and_the_job_ends),
         cmocka_unit_test(a_slow_receiver_is_not_flooded_by_matched_sends),
+        cmocka_unit_test(a_rank_is_not_away_while_its_engine_has_the_core),
         cmocka_unit_test(a_dead_node_fails_all_others_by_name),
         cmocka_unit_test(one_nodes_failure_reaches_all_with_its_cause),
         cmocka_unit_test(a_frame_that_vanishes_fails_the_job_and_does_not_hang_it),

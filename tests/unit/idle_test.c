@@ -86,6 +86,19 @@ static void yields_that_are_always_late_cost_little_and_are_tried_again(void **s
     assert_in_range(lost_ns, 30 * MS, passes * 5 * US);
 }
 
+static void a_debt_ends_soon_after_the_ranks_stop_computing(void **state)
+{
+    struct clocked engine = start(false);
+
+    (void)state;
+    be_late(&engine, 10 * MS);
+    for (int i = 0; i < 100; i++)
+        assert_int_equal(work_after(&engine, i % 10 ? 100 * US : MS), LG_IDLE_SLEEP);
+    for (int i = 0; i < 80; i++)
+        work_after(&engine, 100 * US);
+    assert_int_equal(after(&engine, 0), LG_IDLE_POLL);
+}
+
 static void it_watches_the_fabric_for_a_while_once_all_ranks_doze(void **state)
 {
     struct clocked engine = start(false);
@@ -145,8 +158,20 @@ static void a_poller_sleeps_only_while_its_yields_keep_being_late(void **state)
             late++;
         }
     }
-    assert_in_range(late, 10, 60);
+    assert_in_range(late, 10, 80);
     assert_false(lg_is_shy(&shyness, now_ns + LG_NS_PER_S));
+}
+
+static void shyness_ends_soon_after_a_short_cause(void **state)
+{
+    struct lg_shyness shyness = {0};
+    uint64_t now_ns = LG_NS_PER_S;
+
+    (void)state;
+    for (int i = 0; i < 10; i++, now_ns += 3 * MS)
+        lg_shyness_note_yield(&shyness, now_ns, now_ns + 3 * MS);
+    assert_true(lg_is_shy(&shyness, now_ns + MS));
+    assert_false(lg_is_shy(&shyness, now_ns + 5 * MS));
 }
 
 static void holding_the_core_in_vain_becomes_rare(void **state)
@@ -185,10 +210,12 @@ int main(void)
         cmocka_unit_test(it_never_yields_to_a_rank_that_computes),
         cmocka_unit_test(a_rare_late_yield_is_paid_from_what_yielding_saved),
         cmocka_unit_test(yields_that_are_always_late_cost_little_and_are_tried_again),
+        cmocka_unit_test(a_debt_ends_soon_after_the_ranks_stop_computing),
         cmocka_unit_test(it_watches_the_fabric_for_a_while_once_all_ranks_doze),
         cmocka_unit_test(a_burst_is_followed_by_one_nap),
         cmocka_unit_test(its_own_core_is_polled_unless_the_job_is_quiet_or_it_competes),
         cmocka_unit_test(a_poller_sleeps_only_while_its_yields_keep_being_late),
+        cmocka_unit_test(shyness_ends_soon_after_a_short_cause),
         cmocka_unit_test(holding_the_core_in_vain_becomes_rare),
         cmocka_unit_test(a_mute_fabric_is_polled_ever_more_slowly),
     };

@@ -1,6 +1,5 @@
 #include "tools/lugger/command.h"
 
-#include "core/launcher.h"
 #include "core/suggest.h"
 
 #include <getopt.h>
@@ -137,7 +136,7 @@ int lg_command_parse(const struct lg_command *command, char **argv, struct lg_ar
     struct flags flags;
     int count = 0, rc = 0;
 
-    *arguments = (struct lg_arguments){.command_line = argv, .operands = words + 1};
+    *arguments = (struct lg_arguments){.operands = words + 1};
     lg_settings_defaults(&arguments->settings);
     collect_flags(command, &flags);
     describe_for_getopt(&flags, names, letters);
@@ -217,9 +216,4 @@ int lg_command_count(const char *name, const char *text, uint32_t least, uint32_
                        least, most);
     *number = value;
     return 0;
-}
-
-bool lg_command_is_first_rank(void)
-{
-    return lg_launcher_rank() == 0;
 }

@@ -21,8 +21,7 @@ struct lg_arguments {
     const char *second_value; /* Of the one option that takes two. */
     /* Defaults, then variables, then flags. The flags are exported as variables too. */
     struct lg_settings settings;
-    char **operands;     /* What follows the options, up to a NULL. */
-    char **command_line; /* All of it, from the program's name on. */
+    char **operands; /* What follows the options, up to a NULL. */
 };
 
 struct lg_command {
@@ -53,11 +52,7 @@ int lg_command_parse(const struct lg_command *command, char **argv, struct lg_ar
 
 void lg_command_print_help(const struct lg_command *command, FILE *out);
 
-/* Reads the value of the flag `name`, a whole number from `least` to `most`. If `text` is NULL,
- * *number keeps its default. */
+/* Reads the value of the flag `name`, a whole number from `least` to `most`, which is at most
+ * INT32_MAX. If `text` is NULL, *number keeps its default. */
 int lg_command_count(const char *name, const char *text, uint32_t least, uint32_t most,
                      uint32_t *number, struct lg_error *err);
-
-/* False in all ranks of a job but the first, by the launcher's variables. What every rank would
- * say alike is said by the first alone. */
-bool lg_command_is_first_rank(void);

@@ -1,7 +1,7 @@
 #include "tools/lugger/html.h"
 
 #include "core/base.h"
-#include "tools/lugger/output.h"
+#include "tools/lugger/text.h"
 
 #include <stdarg.h>
 #include <stdlib.h>

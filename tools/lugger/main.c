@@ -1,4 +1,5 @@
 /* The `lugger` command: finds the subcommand, runs it and prints its error. */
+#include "core/launcher.h"
 #include "core/suggest.h"
 #include "tools/lugger/command.h"
 #include "tools/lugger/output.h"
@@ -52,13 +53,19 @@ static const struct lg_command *find_command(const char *name, struct lg_error *
     return NULL;
 }
 
+/* What every rank of a job would say alike is said by the first alone. */
+static bool is_first_rank(void)
+{
+    return lg_launcher_rank() == 0;
+}
+
 static void warn_of_stray_variable(void)
 {
     struct lg_error note;
 
     if (!lg_settings_find_stray(&note))
         return;
-    if (lg_command_is_first_rank())
+    if (is_first_rank())
         fprintf(stderr, "lugger: %s\n", note.text);
     setenv(LG_STRAY_NAMED, "1", 1);
 }
@@ -71,7 +78,7 @@ static int run_command(const struct lg_command *command, char **argv, struct lg_
     if (rc < 0)
         return rc;
     if (rc > 0) {
-        if (lg_command_is_first_rank())
+        if (is_first_rank())
             lg_command_print_help(command, stdout);
         return 0;
     }

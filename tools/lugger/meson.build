@@ -1,7 +1,7 @@
 jansson_dep = dependency('jansson', version: '>=2.13')
 
 # What every subcommand builds on.
-frame_lib = static_library('frame', 'command.c', 'html.c', 'output.c',
+frame_lib = static_library('frame', 'command.c', 'html.c', 'json.c', 'output.c', 'text.c',
   dependencies: [core_dep, jansson_dep])
 frame_dep = declare_dependency(link_with: frame_lib, dependencies: [core_dep, jansson_dep])
 
@@ -13,7 +13,7 @@ command_sources += notice_sources + files('run/child.c', 'run/listener.c', 'run/
 
 command_sources += files('status/metrics.c', 'status/status.c', 'status/survey.c',
   'status/tables.c', 'doctor/doctor.c', 'doctor/fabric.c', 'doctor/installation.c',
-  'doctor/kernel.c', 'doctor/loopback.c', 'doctor/trial.c')
+  'doctor/kernel.c', 'doctor/loopback.c', 'doctor/attempt.c')
 command_deps += [client_dep, fabric_dep]
 command_sources += files('sweep.c', 'pingpong/pairs.c', 'pingpong/pingpong.c', 'bench/bench.c',
   'bench/compare.c', 'bench/contest.c', 'bench/describe.c', 'bench/job.c', 'bench/page.c',

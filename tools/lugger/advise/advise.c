@@ -55,7 +55,7 @@ static int read_wishes(const struct lg_arguments *arguments, struct wishes *wish
             return lg_error_result(err);
         setenv("LUGGER_START_TIMEOUT", values[START_TIMEOUT], 1);
     }
-    return lg_command_count("top", values[TOP], 1, UINT32_MAX, &wishes->top, err);
+    return lg_command_count("top", values[TOP], 1, INT32_MAX, &wishes->top, err);
 }
 
 /* Sets *takes_stdout if one of the files is standard output. */
@@ -91,20 +91,29 @@ static int write_file(const char *path, writer_fn *writer, const struct lg_analy
     return lg_output_close(path, out, err);
 }
 
-/* A file that cannot be written does not cost the others. */
-static bool write_reports(const struct lg_analysis *analysis, const struct wishes *wishes,
-                          struct lg_error *err)
+/* Returns whether `rc` is a success, and prints the error if not. */
+static bool succeeded(int rc, const struct lg_error *err)
 {
+    if (rc < 0)
+        fprintf(stderr, "lugger advise: %s\n", err->text);
+    return rc == 0;
+}
+
+/* A file that cannot be written does not cost the others. */
+static bool write_reports(const struct lg_analysis *analysis, const struct wishes *wishes)
+{
+    const size_t top = wishes->top;
+    struct lg_error err;
     bool ok = true;
 
     if (wishes->json)
-        ok = lg_advice_write_json(analysis, wishes->report, err) == 0;
+        ok = succeeded(lg_advice_write_json(analysis, wishes->report, &err), &err);
     else if (wishes->report)
-        ok = write_file(wishes->report, lg_advice_write_text, analysis, wishes->top, err) == 0;
+        ok = succeeded(write_file(wishes->report, lg_advice_write_text, analysis, top, &err), &err);
     else
-        lg_advice_write_text(analysis, wishes->top, stderr);
-    ok &= write_file(wishes->page, lg_advice_write_page, analysis, wishes->top, err) == 0;
-    ok &= write_file(wishes->trace, lg_advice_write_trace, analysis, wishes->top, err) == 0;
+        lg_advice_write_text(analysis, top, stderr);
+    ok &= succeeded(write_file(wishes->page, lg_advice_write_page, analysis, top, &err), &err);
+    ok &= succeeded(write_file(wishes->trace, lg_advice_write_trace, analysis, top, &err), &err);
     return ok;
 }
 
@@ -113,16 +122,14 @@ static bool report(FILE *in, char *const *command, const struct wishes *wishes)
     struct lg_analysis analysis;
     struct lg_profile profile;
     struct lg_error err;
-    bool ok = lg_profile_load(in, &profile, &err) == 0;
+    bool ok = succeeded(lg_profile_load(in, &profile, &err), &err);
 
     if (ok) {
         lg_analyse(&profile, command, &analysis);
-        ok = write_reports(&analysis, wishes, &err);
+        ok = write_reports(&analysis, wishes);
         lg_analysis_free(&analysis);
     }
     lg_profile_free(&profile);
-    if (!ok)
-        fprintf(stderr, "lugger advise: %s\n", err.text);
     fflush(stderr);
     return ok;
 }
@@ -187,7 +194,7 @@ static int run(const struct lg_arguments *arguments, struct lg_error *err)
 
 const struct lg_command lg_advise_command = {
     .name = "advise",
-    .summary = "Name the source lines where overlap would save time, and how much",
+    .summary = "Name the source lines where overlap would save time, and how much.",
     .operands = "PROGRAM [ARGUMENT...]",
     .description =
         "Put it between the launcher and the program, for every rank of the job. The program\n"

@@ -1,5 +1,5 @@
+#include "tools/lugger/json.h"
 #include "tools/lugger/advise/report.h"
-#include "tools/lugger/output.h"
 
 #define FORMAT_VERSION 1
 

@@ -1,26 +1,14 @@
+#include "tools/lugger/text.h"
 #include "tools/lugger/advise/report.h"
 
 #define MOST_FINDINGS 10
 #define NUMBER_WIDTH 8
 
-/* Names come from the program and its files, and must not steer the terminal. */
-static void put_text(FILE *out, const char *text, size_t bytes)
-{
-    for (size_t i = 0; i < bytes; i++)
-        fputc((unsigned char)text[i] < ' ' || text[i] == 0x7f ? '?' : text[i], out);
-}
-
-/* Frees `lines`. */
+/* Frees `lines`. Names in them come from the program and its files. */
 static void put_lines(FILE *out, char *lines, const char *first, const char *indent)
 {
-    for (const char *at = lines; *at;) {
-        const size_t bytes = strcspn(at, "\n");
-
-        fputs(at == lines ? first : indent, out);
-        put_text(out, at, bytes);
-        fputc('\n', out);
-        at += bytes + (at[bytes] != '\0');
-    }
+    for (char *rest = lines; rest && *rest; first = indent)
+        fprintf(out, "%s%s\n", first, lg_text_disarm(strsep(&rest, "\n")));
     free(lines);
 }
 

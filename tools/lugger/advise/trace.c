@@ -1,6 +1,6 @@
 /* The Chrome trace format, which Perfetto opens. Each rank is a process. */
 #include "tools/lugger/advise/report.h"
-#include "tools/lugger/output.h"
+#include "tools/lugger/json.h"
 
 struct trace {
     FILE *out;

@@ -2,6 +2,7 @@
  */
 #include "tools/lugger/bench/contest.h"
 #include "tools/lugger/bench/report.h"
+#include "tools/lugger/output.h"
 
 #include <stdlib.h>
 #include <string.h>
@@ -151,6 +152,11 @@ static int check_outputs(const char *const *values, struct lg_error *err)
         return lg_fail(err, EINVAL,
                        "only one format fits on standard output; save --json, and get the others "
                        "with --from");
+    if (values[OPTION_HTML] && values[OPTION_SVG] &&
+        strcmp(values[OPTION_HTML], values[OPTION_SVG]) == 0 &&
+        strcmp(values[OPTION_HTML], "/dev/null") != 0)
+        return lg_fail(err, EINVAL, "two reports would go to '%.200s'; give each a file",
+                       values[OPTION_HTML]);
     for (int option = OPTION_HTML; option <= OPTION_SVG; option++)
         if (values[option] && lg_output_check(values[option], err) < 0)
             return lg_error_result(err);

@@ -11,7 +11,7 @@ static json_t *find_contender(const json_t *report, const char *id)
     size_t i;
 
     json_array_foreach(json_object_get(report, "contenders"), i, contender)
-        if (strcmp(lg_report_text(contender, "id"), id) == 0)
+        if (strcmp(lg_text_in(contender, "id"), id) == 0)
             return contender;
     return NULL;
 }
@@ -19,7 +19,7 @@ static json_t *find_contender(const json_t *report, const char *id)
 /* The result's place in an index of a report. */
 static json_t *key_of(const json_t *result)
 {
-    return json_sprintf("%s %" JSON_INTEGER_FORMAT, lg_report_text(result, "test"),
+    return json_sprintf("%s %" JSON_INTEGER_FORMAT, lg_text_in(result, "test"),
                         (json_int_t)lg_result_bytes(result));
 }
 
@@ -57,8 +57,8 @@ static json_t *pair_results(json_t *const reports[2], const char *id, const json
             continue;
         paired = json_copy(result);
         json_object_set_new(paired, "values",
-                            json_pack("{sO sO}", lg_report_text(json_array_get(columns, 0), "id"),
-                                      a, lg_report_text(json_array_get(columns, 1), "id"), b));
+                            json_pack("{sO sO}", lg_text_in(json_array_get(columns, 0), "id"), a,
+                                      lg_text_in(json_array_get(columns, 1), "id"), b));
         json_array_append_new(results, paired);
     }
     json_decref(index);
@@ -88,7 +88,7 @@ static json_t *differences(json_t *const reports[2], const char *const paths[2])
 
 static json_t *compare_contender(json_t *const reports[2], const char *id, json_t *setup)
 {
-    const char *name = lg_report_text(find_contender(reports[0], id), "name");
+    const char *name = lg_text_in(find_contender(reports[0], id), "name");
     json_t *columns = json_array(), *report;
 
     for (int side = 0; side < 2; side++) {
@@ -100,8 +100,7 @@ static json_t *compare_contender(json_t *const reports[2], const char *id, json_
     }
     report = json_pack(
         "{ss+ so sO so so sO sO}", "title", "Two runs of lugger bench: ", name, "caption",
-        json_sprintf("A: %s. B: %s.", lg_report_text(setup, "A file"),
-                     lg_report_text(setup, "B file")),
+        json_sprintf("A: %s. B: %s.", lg_text_in(setup, "A file"), lg_text_in(setup, "B file")),
         "setup", setup, "contenders", columns, "results", pair_results(reports, id, columns),
         "baseline", json_object_get(json_array_get(columns, 0), "id"), "subject",
         json_object_get(json_array_get(columns, 1), "id"));
@@ -115,7 +114,7 @@ static json_t *compare(json_t *const reports[2], const char *const paths[2])
     size_t i;
 
     json_array_foreach(json_object_get(reports[0], "contenders"), i, contender) {
-        const char *id = lg_report_text(contender, "id");
+        const char *id = lg_text_in(contender, "id");
         json_t *one = find_contender(reports[1], id) ? compare_contender(reports, id, setup) : NULL;
 
         if (json_array_size(json_object_get(one, "results")) > 0)

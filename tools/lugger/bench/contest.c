@@ -225,7 +225,7 @@ static int choose_launcher(struct run *run, struct lg_error *err)
 
 static uint64_t surveyed(const struct run *run, const char *key)
 {
-    return strtoull(lg_report_text(run->contest->survey, key), NULL, 10);
+    return strtoull(lg_text_in(run->contest->survey, key), NULL, 10);
 }
 
 static int survey(struct run *run, struct lg_error *err)
@@ -239,7 +239,7 @@ static int survey(struct run *run, struct lg_error *err)
     if (run_job(run, program, NULL, NULL, err) < 0)
         return lg_error_result(err);
     if (surveyed(run, "hosts") != 1 || !free_choice ||
-        lg_provider_is_tcp(lg_report_text(contest->survey, "provider")))
+        lg_provider_is_tcp(lg_text_in(contest->survey, "provider")))
         return 0;
     /* Within one machine, TCP is the only network that every MPI can be made to cross. */
     setenv("LUGGER_PROVIDER", "tcp", 1);
@@ -249,20 +249,20 @@ static int survey(struct run *run, struct lg_error *err)
 static int make_plan(struct run *run, struct lg_error *err)
 {
     struct lg_contest *contest = run->contest;
-    const bool has_pmix = strcmp(lg_report_text(contest->survey, "wire-up"), "PMIx") == 0;
+    const bool has_pmix = strcmp(lg_text_in(contest->survey, "wire-up"), "PMIx") == 0;
     struct lg_plan *plan = &contest->suite.plan;
 
     plan->ranks = (uint32_t)surveyed(run, "ranks");
     plan->partner = (uint32_t)surveyed(run, "partner");
     plan->one_host = surveyed(run, "hosts") == 1;
-    plan->tcp = lg_provider_is_tcp(lg_report_text(contest->survey, "provider"));
+    plan->tcp = lg_provider_is_tcp(lg_text_in(contest->survey, "provider"));
     if (plan->ranks < 2)
         return lg_fail(err, EIO,
                        "the survey's answers were lost; let the launcher pass rank 0's "
                        "standard output on as it is");
     if (plan->one_host || contest->settings->interface[0])
         snprintf(plan->interface, sizeof(plan->interface), "%s",
-                 lg_report_text(contest->survey, "interface"));
+                 lg_text_in(contest->survey, "interface"));
     if (plan->one_host && contest->settings->ranks_per_engine == 0)
         setenv("LUGGER_RANKS_PER_ENGINE", "1", 1);
     contest->sweep.method.spins_per_s = surveyed(run, "spins");

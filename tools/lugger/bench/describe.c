@@ -15,7 +15,7 @@ static bool took_part(const struct lg_contest *contest, enum lg_entrant entrant)
 
 static const char *fact(const struct lg_contest *contest, enum lg_entrant entrant, const char *key)
 {
-    return lg_report_text(contest->outcomes[entrant].facts, key);
+    return lg_text_in(contest->outcomes[entrant].facts, key);
 }
 
 static const char *mpi_library(const struct lg_contest *contest)
@@ -31,14 +31,12 @@ static json_t *describe_job(const struct lg_contest *contest)
     const json_t *survey = contest->survey;
 
     if (plan->one_host)
-        return json_sprintf("%u ranks on %s, %s", plan->ranks,
-                            lg_report_text(survey, "leader-host"),
+        return json_sprintf("%u ranks on %s, %s", plan->ranks, lg_text_in(survey, "leader-host"),
                             contest->settings->ranks_per_engine > 1 ? "sharing engines"
                                                                     : "acting as separate nodes");
     return json_sprintf("%u ranks on %s hosts; the pair is rank 0 on %s and rank %u on %s",
-                        plan->ranks, lg_report_text(survey, "hosts"),
-                        lg_report_text(survey, "leader-host"), plan->partner,
-                        lg_report_text(survey, "partner-host"));
+                        plan->ranks, lg_text_in(survey, "hosts"), lg_text_in(survey, "leader-host"),
+                        plan->partner, lg_text_in(survey, "partner-host"));
 }
 
 static json_t *describe_setup(const struct lg_contest *contest)
@@ -52,10 +50,9 @@ static json_t *describe_setup(const struct lg_contest *contest)
     strftime(date, sizeof(date), "%Y-%m-%d %H:%M UTC", gmtime_r(&now, &parts));
     return json_pack(
         "{ss so so so so}", "date", date, "machine",
-        json_sprintf("%s; %s", lg_report_text(survey, "processor"),
-                     lg_report_text(survey, "system")),
+        json_sprintf("%s; %s", lg_text_in(survey, "processor"), lg_text_in(survey, "system")),
         "versions",
-        json_sprintf("lugger " LG_VERSION "; libfabric %s%s%s", lg_report_text(survey, "libfabric"),
+        json_sprintf("lugger " LG_VERSION "; libfabric %s%s%s", lg_text_in(survey, "libfabric"),
                      *library ? "; " : "", library),
         "job", describe_job(contest), "method",
         json_sprintf("median of %u interleaved round%s%s", contest->rounds,
@@ -65,9 +62,9 @@ static json_t *describe_setup(const struct lg_contest *contest)
 
 static json_t *describe_transport(const struct lg_contest *contest, enum lg_entrant entrant)
 {
-    const char *provider = lg_report_text(contest->survey, "provider");
+    const char *provider = lg_text_in(contest->survey, "provider");
     const char *engines = fact(contest, LG_ENTRANT_LUGGER, "provider");
-    const char *interface = lg_report_text(contest->survey, "interface");
+    const char *interface = lg_text_in(contest->survey, "interface");
     const char *tcp = fact(contest, LG_ENTRANT_NATIVE, "tcp");
 
     if (entrant == LG_ENTRANT_FABRIC)
@@ -163,13 +160,13 @@ json_t *lg_contest_report(const struct lg_contest *contest)
     if (!took_part(contest, subject) || contest->outcomes[subject].failure.code)
         subject = LG_ENTRANT_LUGGER;
     json_object_update_new(
-        report, json_pack("{ss so so so ss ss so so}", "title", "lugger bench", "caption",
-                          json_sprintf("%s; provider %s; %s.", lg_report_text(setup, "versions"),
-                                       lg_report_text(contest->survey, "provider"),
-                                       lg_report_text(setup, "job")),
-                          "setup", setup, "contenders", describe_contenders(contest), "subject",
-                          lg_entrant_ids[subject], "baseline", lg_entrant_ids[baseline], "notes",
-                          describe_caveats(contest), "results", lg_suite_results(&contest->suite)));
+        report,
+        json_pack("{ss so so so ss ss so so}", "title", "lugger bench", "caption",
+                  json_sprintf("%s; provider %s; %s.", lg_text_in(setup, "versions"),
+                               lg_text_in(contest->survey, "provider"), lg_text_in(setup, "job")),
+                  "setup", setup, "contenders", describe_contenders(contest), "subject",
+                  lg_entrant_ids[subject], "baseline", lg_entrant_ids[baseline], "notes",
+                  describe_caveats(contest), "results", lg_suite_results(&contest->suite)));
     lg_report_add_ratios(report);
     return report;
 }

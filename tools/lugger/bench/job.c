@@ -51,6 +51,9 @@ static void write_words(const struct lg_bench_job *job, FILE *words)
         fprintf(words, "%s%c", *variable, '\0');
         any = true;
     }
+    /* `env` would take a program with = in its path for one more variable. */
+    if (any && strchr(job->program[0], '='))
+        fprintf(words, "sh%c-c%cexec \"$@\"%csh%c", '\0', '\0', '\0', '\0');
     for (const char *const *word = job->program; *word; word++)
         fprintf(words, "%s%c", *word, '\0');
     if (job->plan)
@@ -131,6 +134,10 @@ static bool read_output(const struct lg_bench_job *job, struct child *child)
         child->output = -1;
         return false;
     }
+    /* A zero byte in other output must not hide the answers behind it. */
+    for (char *at = line + child->held; at < line + child->held + bytes; at++)
+        if (*at == '\0')
+            *at = '?';
     line[child->held + bytes] = '\0';
     for (; (end = strchr(line, '\n')); line = end + 1) {
         *end = '\0';
@@ -168,8 +175,10 @@ static int follow(const struct lg_bench_job *job, struct child *child, struct lg
     for (bool ended = false; read_output(job, child) || !ended; ended = has_ended(child)) {
         const uint64_t limit_ns = lg_min(job->timeout_ns, child->complete ? ENDING_NS : LG_NEVER);
 
-        if (!stop_signal && (ended || lg_now_ns() - child->heard_ns < limit_ns))
+        if (!stop_signal && lg_now_ns() - child->heard_ns < limit_ns)
             continue;
+        if (ended)
+            break; /* A process that the launcher left behind keeps writing. */
         stop(child);
         if (child->complete)
             return 1;

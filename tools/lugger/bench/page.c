@@ -37,9 +37,9 @@ static void write_contenders(const json_t *report, FILE *out)
     fputs("<h2>Transports and commands</h2>\n<table>\n", out);
     json_array_foreach(json_object_get(report, "contenders"), i, contender) {
         fputs("<tr>", out);
-        lg_html_element(out, TEXT_HEAD, "%s", lg_report_text(contender, "name"));
+        lg_html_element(out, TEXT_HEAD, "%s", lg_text_in(contender, "name"));
         fputs("<" TEXT_CELL ">", out);
-        lg_html_text(out, lg_report_text(contender, "transport"));
+        lg_html_text(out, lg_text_in(contender, "transport"));
         json_array_foreach(json_object_get(contender, "commands"), j, command) {
             fputs("<br>", out);
             lg_html_element(out, "code class=\"note\"", "$ %s",
@@ -72,11 +72,11 @@ static void write_row(const json_t *report, const json_t *result, FILE *out)
     size_t i;
 
     fputs("<tr>", out);
-    lg_html_element(out, TEXT_CELL, "%s", lg_report_text(result, "label"));
+    lg_html_element(out, TEXT_CELL, "%s", lg_text_in(result, "label"));
     lg_html_element(out, "td", "%s", lg_format_result_size(result, text));
-    lg_html_element(out, TEXT_CELL, "%s", lg_report_text(result, "unit"));
+    lg_html_element(out, TEXT_CELL, "%s", lg_text_in(result, "unit"));
     json_array_foreach(json_object_get(report, "contenders"), i, contender)
-        write_cell(result, lg_report_text(contender, "id"), out);
+        write_cell(result, lg_text_in(contender, "id"), out);
     if (!lg_report_ratio(report, result, &ratio))
         fputs("<td></td>", out);
     else if (ratio.clear && (ratio.time > NOTABLE || ratio.time < 1 / NOTABLE))
@@ -96,7 +96,7 @@ static void write_heading(const json_t *report, const char *section, FILE *out)
     lg_html_element(out, TEXT_HEAD " colspan=\"3\"", "%s", section);
     json_array_foreach(json_object_get(report, "contenders"), i, contender)
         lg_html_element(out, "th style=\"vertical-align:bottom\"", "%s",
-                        lg_report_text(contender, "name"));
+                        lg_text_in(contender, "name"));
     fputs("<th style=\"vertical-align:bottom\">ratio</th></tr>\n", out);
 }
 
@@ -110,8 +110,8 @@ static void write_results(const json_t *report, bool headlines, FILE *out)
     json_array_foreach(json_object_get(report, "results"), i, result) {
         if (headlines && json_is_false(json_object_get(result, "headline")))
             continue;
-        if (!section || strcmp(section, lg_report_text(result, "section")) != 0)
-            write_heading(report, section = lg_report_text(result, "section"), out);
+        if (!section || strcmp(section, lg_text_in(result, "section")) != 0)
+            write_heading(report, section = lg_text_in(result, "section"), out);
         write_row(report, result, out);
     }
     fputs("</table>\n", out);
@@ -149,10 +149,10 @@ void lg_reports_page(const json_t *reports, FILE *out)
     const json_t *report;
     size_t i;
 
-    lg_html_begin(out, lg_report_text(json_array_get(reports, 0), "title"), style);
+    lg_html_begin(out, lg_text_in(json_array_get(reports, 0), "title"), style);
     json_array_foreach(reports, i, report) {
         if (i > 0)
-            lg_html_element(out, "h1", "%s", lg_report_text(report, "title"));
+            lg_html_element(out, "h1", "%s", lg_text_in(report, "title"));
         write_report(report, out);
     }
     lg_html_end(out);

@@ -89,9 +89,9 @@ static bool gather(const json_t *report, const struct plot *plot, struct panel *
                             .low = INFINITY,
                             .high = 0};
     json_array_foreach(json_object_get(report, "results"), i, result)
-        if (strcmp(lg_report_text(result, "test"), plot->test) == 0)
+        if (strcmp(lg_text_in(result, "test"), plot->test) == 0)
             json_array_foreach(panel->contenders, j, contender)
-                if (lg_result_cell(result, lg_report_text(contender, "id"), &cell))
+                if (lg_result_cell(result, lg_text_in(contender, "id"), &cell))
                     add_point(panel, &panel->series[j], lg_result_bytes(result), &cell);
     if (panel->left > panel->right)
         return false;
@@ -195,7 +195,7 @@ static void draw_panel(const struct panel *panel, FILE *out)
     draw_text(LEFT, 20, " font-size=\"13\" font-weight=\"600\"", panel->plot->title, out);
     draw_axes(panel, out);
     json_array_foreach(panel->contenders, i, contender) {
-        const char *name = lg_report_text(contender, "name");
+        const char *name = lg_text_in(contender, "name");
 
         if (panel->series[i].count == 0)
             continue;
@@ -248,8 +248,8 @@ void lg_reports_picture(const json_t *reports, FILE *out)
     const json_t *first = json_array_get(reports, 0);
     const int height = (draw_panels(reports, NULL) + 1) / 2 * HEIGHT + CAPTION_HEIGHT;
 
-    lg_svg_begin(out, 2 * WIDTH, height, lg_report_text(first, "title"));
+    lg_svg_begin(out, 2 * WIDTH, height, lg_text_in(first, "title"));
     draw_panels(reports, out);
-    draw_text(LEFT, height - 8, " fill=\"#57606a\"", lg_report_text(first, "caption"), out);
+    draw_text(LEFT, height - 8, " fill=\"#57606a\"", lg_text_in(first, "caption"), out);
     fputs("</svg>\n", out);
 }

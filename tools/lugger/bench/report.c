@@ -3,13 +3,6 @@
 #include <inttypes.h>
 #include <string.h>
 
-const char *lg_report_text(const json_t *object, const char *key)
-{
-    const char *text = json_string_value(json_object_get(object, key));
-
-    return text ? text : "";
-}
-
 uint64_t lg_result_bytes(const json_t *result)
 {
     return (uint64_t)json_integer_value(json_object_get(result, "bytes"));
@@ -27,12 +20,11 @@ bool lg_result_cell(const json_t *result, const char *contender, struct lg_cell 
 bool lg_result_ratio(const json_t *result, const char *subject, const char *baseline,
                      struct lg_ratio *ratio)
 {
-    const bool is_speed = strcmp(lg_report_text(result, "better"), "higher") == 0;
+    const bool is_speed = strcmp(lg_text_in(result, "better"), "higher") == 0;
     struct lg_cell ours, theirs;
 
-    if (strcmp(lg_report_text(result, "unit"), "%") == 0 ||
-        !lg_result_cell(result, subject, &ours) || !lg_result_cell(result, baseline, &theirs) ||
-        ours.median <= 0 || theirs.median <= 0)
+    if (strcmp(lg_text_in(result, "unit"), "%") == 0 || !lg_result_cell(result, subject, &ours) ||
+        !lg_result_cell(result, baseline, &theirs) || ours.median <= 0 || theirs.median <= 0)
         return false;
     ratio->time = is_speed ? theirs.median / ours.median : ours.median / theirs.median;
     ratio->clear = ours.least > theirs.most || ours.most < theirs.least;
@@ -41,13 +33,13 @@ bool lg_result_ratio(const json_t *result, const char *subject, const char *base
 
 bool lg_report_ratio(const json_t *report, const json_t *result, struct lg_ratio *ratio)
 {
-    return lg_result_ratio(result, lg_report_text(report, "subject"),
-                           lg_report_text(report, "baseline"), ratio);
+    return lg_result_ratio(result, lg_text_in(report, "subject"), lg_text_in(report, "baseline"),
+                           ratio);
 }
 
 void lg_report_add_ratios(json_t *report)
 {
-    const char *baseline = lg_report_text(report, "baseline"), *id;
+    const char *baseline = lg_text_in(report, "baseline"), *id;
     json_t *result, *unused;
     size_t i;
 
@@ -68,8 +60,8 @@ static const char *name_of(const json_t *report, const char *role)
     size_t i;
 
     json_array_foreach(json_object_get(report, "contenders"), i, contender)
-        if (strcmp(lg_report_text(contender, "id"), lg_report_text(report, role)) == 0)
-            return lg_report_text(contender, "name");
+        if (strcmp(lg_text_in(contender, "id"), lg_text_in(report, role)) == 0)
+            return lg_text_in(contender, "name");
     return NULL;
 }
 
@@ -80,6 +72,11 @@ char *lg_report_ratio_meaning(const json_t *report)
 
     return subject && baseline && asprintf(&text, "%s against %s", subject, baseline) >= 0 ? text
                                                                                            : NULL;
+}
+
+static bool is_measurable(double figure)
+{
+    return figure >= 0 && figure <= 1e15;
 }
 
 static const char *fault_in(const json_t *report)
@@ -103,8 +100,8 @@ static const char *fault_in(const json_t *report)
             bytes < 0)
             return "a result lacks its test, its bytes or its values";
         json_object_foreach(values, id, value)
-            if (!lg_result_cell(result, id, &cell) || cell.least < 0 || cell.most > 1e15 ||
-                cell.median < 0 || cell.median > 1e15)
+            if (!lg_result_cell(result, id, &cell) || !is_measurable(cell.least) ||
+                !is_measurable(cell.median) || !is_measurable(cell.most))
                 return "a value lacks a median, min or max that could have been measured";
     }
     return NULL;

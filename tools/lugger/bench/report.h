@@ -3,7 +3,7 @@
 #pragma once
 
 #include "core/base.h"
-#include "tools/lugger/output.h"
+#include "tools/lugger/json.h"
 
 #define LG_REPORT_VERSION 1
 #define LG_REPORT_MOST_CONTENDERS 8
@@ -21,8 +21,7 @@ struct lg_ratio {
 
 int lg_report_read(const char *path, json_t **report, struct lg_error *err);
 
-/* These take any JSON, and give "" or false where a part is missing. */
-const char *lg_report_text(const json_t *object, const char *key);
+/* These take any JSON, and give 0 or false where a part is missing. */
 uint64_t lg_result_bytes(const json_t *result);
 bool lg_result_cell(const json_t *result, const char *contender, struct lg_cell *cell);
 bool lg_result_ratio(const json_t *result, const char *subject, const char *baseline,

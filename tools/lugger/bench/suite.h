@@ -1,7 +1,7 @@
 /* Which tests `lugger bench` runs at which sizes, and how their times become results. */
 #pragma once
 
-#include "tools/lugger/output.h"
+#include "tools/lugger/json.h"
 #include "tools/lugger/sweep.h"
 #include "tools/measure/plan.h"
 

@@ -1,5 +1,6 @@
 /* Reports as text and as CSV. */
 #include "tools/lugger/bench/report.h"
+#include "tools/lugger/text.h"
 
 #include <inttypes.h>
 #include <stdlib.h>
@@ -13,10 +14,7 @@ static void print_plain(const char *text, int width, FILE *out)
 {
     char *plain = strdup(text);
 
-    for (char *at = plain; at && *at; at++)
-        if ((unsigned char)*at < ' ' || *at == '\x7f')
-            *at = '?';
-    fprintf(out, "%*s", width, plain ? plain : "");
+    fprintf(out, "%*s", width, plain ? lg_text_disarm(plain) : "");
     free(plain);
 }
 
@@ -31,7 +29,7 @@ static void print_fact(const char *name, const char *text, FILE *out)
 
 static int width_of(const json_t *contender)
 {
-    return (int)lg_max(strnlen(lg_report_text(contender, "name"), 40), LEAST_WIDTH) + 1;
+    return (int)lg_max(strnlen(lg_text_in(contender, "name"), 40), LEAST_WIDTH) + 1;
 }
 
 static void print_header(const json_t *report, const char *meaning, FILE *out)
@@ -41,17 +39,17 @@ static void print_header(const json_t *report, const char *meaning, FILE *out)
     size_t i;
 
     fputs("# ", out);
-    print_plain(lg_report_text(report, "title"), 0, out);
+    print_plain(lg_text_in(report, "title"), 0, out);
     fputc('\n', out);
     json_object_foreach(json_object_get(report, "setup"), key, value)
         print_fact(key, json_is_string(value) ? json_string_value(value) : "", out);
     json_array_foreach(contenders, i, value)
-        print_fact(lg_report_text(value, "name"), lg_report_text(value, "transport"), out);
+        print_fact(lg_text_in(value, "name"), lg_text_in(value, "transport"), out);
     if (meaning)
         print_fact("ratio", meaning, out);
     fprintf(out, "#\n%-*s %8s %-7s", LABEL_WIDTH, "# Test", "Size", "Unit");
     json_array_foreach(contenders, i, value)
-        print_plain(lg_report_text(value, "name"), width_of(value), out);
+        print_plain(lg_text_in(value, "name"), width_of(value), out);
     fprintf(out, "%*s\n", meaning ? 15 : 0, meaning ? "ratio" : "");
 }
 
@@ -64,12 +62,12 @@ static bool print_row(const json_t *report, const json_t *result, FILE *out)
     struct lg_cell cell;
     size_t i;
 
-    print_plain(lg_report_text(result, "label"), -LABEL_WIDTH, out);
+    print_plain(lg_text_in(result, "label"), -LABEL_WIDTH, out);
     fprintf(out, " %8s ", lg_format_result_size(result, text));
-    print_plain(lg_report_text(result, "unit"), -7, out);
+    print_plain(lg_text_in(result, "unit"), -7, out);
     json_array_foreach(json_object_get(report, "contenders"), i, contender)
         fprintf(out, " %*s", width_of(contender) - 1,
-                lg_result_cell(result, lg_report_text(contender, "id"), &cell)
+                lg_result_cell(result, lg_text_in(contender, "id"), &cell)
                     ? lg_format_figure(cell.median, text)
                     : "-");
     if (lg_report_ratio(report, result, &ratio))
@@ -91,9 +89,9 @@ static void print_table(const json_t *report, bool full, FILE *out)
     json_array_foreach(json_object_get(report, "results"), i, value) {
         if (!full && json_is_false(json_object_get(value, "headline")))
             continue;
-        if (section && strcmp(section, lg_report_text(value, "section")) != 0)
+        if (section && strcmp(section, lg_text_in(value, "section")) != 0)
             fputs("#\n", out);
-        section = lg_report_text(value, "section");
+        section = lg_text_in(value, "section");
         unclear |= print_row(report, value, out);
     }
     if (unclear)
@@ -133,7 +131,7 @@ static void print_field(const char *text, FILE *out)
 
 static void print_records(const json_t *report, json_t *result, FILE *out)
 {
-    const char *id, *baseline = lg_report_text(report, "baseline");
+    const char *id, *baseline = lg_text_in(report, "baseline");
     const json_t *unused;
 
     json_object_foreach(json_object_get(result, "values"), id, unused) {
@@ -142,9 +140,9 @@ static void print_records(const json_t *report, json_t *result, FILE *out)
 
         if (!lg_result_cell(result, id, &cell))
             continue;
-        print_field(lg_report_text(result, "test"), out);
+        print_field(lg_text_in(result, "test"), out);
         fprintf(out, "%" PRIu64 ",", lg_result_bytes(result));
-        print_field(lg_report_text(result, "unit"), out);
+        print_field(lg_text_in(result, "unit"), out);
         print_field(id, out);
         fprintf(out, "%.6g,%.6g,%.6g,%zu,", cell.median, cell.least, cell.most, cell.rounds);
         if (lg_result_ratio(result, id, baseline, &ratio))

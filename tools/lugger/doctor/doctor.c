@@ -1,7 +1,7 @@
 #include "tools/lugger/doctor/doctor.h"
 
 #include "tools/lugger/command.h"
-#include "tools/lugger/output.h"
+#include "tools/lugger/json.h"
 
 #include <stdarg.h>
 

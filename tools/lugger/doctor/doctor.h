@@ -26,17 +26,17 @@ struct lg_doctor {
 void lg_doctor_find(struct lg_doctor *doctor, enum lg_level level, const char *fix,
                     const char *format, ...) __attribute__((format(printf, 4, 5)));
 
-/* A trial runs in a child, since it may change the process, crash or hang. */
-struct lg_trial {
+/* An attempt runs in a child, since it may change the process, crash or hang. */
+struct lg_attempt {
     pid_t pid;
     int fd;
 };
 
 /* Says what it found in `out`, and returns 0 or a negative errno value. */
-typedef int lg_trial_fn(const void *arg, struct lg_error *out);
+typedef int lg_attempt_fn(const void *arg, struct lg_error *out);
 
-struct lg_trial lg_trial_start(lg_trial_fn *function, const void *arg);
-int lg_trial_finish(struct lg_trial trial, struct lg_error *out);
+struct lg_attempt lg_attempt_start(lg_attempt_fn *function, const void *arg);
+int lg_attempt_finish(struct lg_attempt attempt, struct lg_error *out);
 
 /* fabric.c */
 void lg_check_interfaces(struct lg_doctor *doctor);

@@ -105,24 +105,24 @@ static int try_provider(const void *settings, struct lg_error *out)
 static void list_providers(const struct lg_doctor *doctor, char *list, size_t room)
 {
     static const char *const names[] = {"psm2", "psm3", "verbs", "tcp"};
-    struct lg_trial trials[LG_COUNT(names)];
+    struct lg_attempt attempts[LG_COUNT(names)];
     struct lg_settings settings = doctor->settings;
     struct lg_error result;
 
     lg_settings_set(&settings, "interface", "", &result);
     for (size_t i = 0; i < LG_COUNT(names); i++) {
         lg_settings_set(&settings, "provider", names[i], &result);
-        trials[i] = lg_trial_start(try_provider, &settings);
+        attempts[i] = lg_attempt_start(try_provider, &settings);
     }
     for (size_t i = 0; i < LG_COUNT(names); i++)
-        if (lg_trial_finish(trials[i], &result) == 0)
+        if (lg_attempt_finish(attempts[i], &result) == 0)
             append(list, room, names[i]);
 }
 
 void lg_check_providers(struct lg_doctor *doctor)
 {
     struct lg_error chosen;
-    const int rc = lg_trial_finish(lg_trial_start(try_provider, &doctor->settings), &chosen);
+    const int rc = lg_attempt_finish(lg_attempt_start(try_provider, &doctor->settings), &chosen);
     char usable[64] = "";
 
     list_providers(doctor, usable, sizeof(usable));

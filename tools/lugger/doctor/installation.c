@@ -3,41 +3,36 @@
 #include "core/service.h"
 #include "tools/lugger/doctor/doctor.h"
 
-#include <string.h>
-#include <unistd.h>
-
 #define SERVICE_TIMEOUT_NS (10 * LG_NS_PER_S)
 
 void lg_check_service(struct lg_doctor *doctor)
 {
     const char *path = doctor->settings.service_socket;
-    struct lg_service_reply reply;
+    char release[LG_RELEASE_BYTES];
     struct lg_settings config;
     struct lg_error err;
-    const int fd = lg_service_ask(path, LG_SERVICE_DESCRIBE, 0, SERVICE_TIMEOUT_NS, &reply, &err);
+    const int rc = lg_service_describe(path, SERVICE_TIMEOUT_NS, release, &config, &err);
 
-    if (fd >= 0)
-        close(fd);
-    if (fd == -ENOENT) {
+    if (rc == -ENOENT) {
         lg_doctor_find(doctor, LG_LEVEL_NOTE,
                        "for reserved CPUs or limits for each user, run `systemctl enable --now "
                        "luggerd.socket` as root",
                        "none listens on %s, so each job starts its own engine", path);
         return;
     }
-    if (fd < 0 || lg_policy_parse(reply.text, &config, &err) < 0) {
+    if (rc < 0) {
         lg_doctor_find(doctor, LG_LEVEL_WARNING,
                        "see `systemctl status luggerd` and `luggerd --check-config`", "%s",
                        err.text);
         return;
     }
     lg_settings_overlay(&doctor->settings, &config, LG_SCOPE_JOB);
-    if (!lg_service_is_our_release(reply.release))
+    if (!lg_service_is_our_release(release))
         lg_doctor_find(doctor, LG_LEVEL_WARNING,
                        "use the service's release, or after an upgrade run `systemctl restart "
                        "luggerd`",
                        "it is release %s, so jobs of this one (" LG_VERSION ") get no reserved CPU",
-                       reply.release);
+                       release);
     else if (!config.reserved_cpus[0])
         lg_doctor_find(
             doctor, LG_LEVEL_NOTE,

@@ -36,13 +36,13 @@ void lg_check_copying(struct lg_doctor *doctor)
     struct lg_error direct, fallback;
     int fd;
 
-    if (lg_trial_finish(lg_trial_start(try_system_call, NULL), &direct) == 0) {
+    if (lg_attempt_finish(lg_attempt_start(try_system_call, NULL), &direct) == 0) {
         lg_doctor_find(doctor, LG_LEVEL_OK, NULL,
                        "an engine may use process_vm_readv on its ranks");
         return;
     }
     fd = open("/proc/self/mem", O_RDWR | O_CLOEXEC);
-    if (lg_trial_finish(lg_trial_start(try_descriptor, &fd), &fallback) == 0)
+    if (lg_attempt_finish(lg_attempt_start(try_descriptor, &fd), &fallback) == 0)
         lg_doctor_find(doctor, LG_LEVEL_NOTE,
                        "sysctl kernel.yama.ptrace_scope=0; in a container, allow process_vm_readv "
                        "and process_vm_writev",

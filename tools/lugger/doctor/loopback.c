@@ -62,7 +62,7 @@ static int play(lugger_t *job, struct lg_error *out)
 static int try_rank(const void *arg, struct lg_error *out)
 {
     const struct side *side = arg;
-    const struct lg_start start = {side->rank, 2, allgather, (void *)side, NULL};
+    const struct lg_start start = {side->rank, 2, allgather, .arg = (void *)side};
     struct lg_settings settings = *side->settings;
     lugger_t *job;
     int rc;
@@ -81,7 +81,7 @@ void lg_check_ping_pong(struct lg_doctor *doctor)
 {
     struct side side = {.settings = &doctor->settings};
     struct lg_error results[2];
-    struct lg_trial trials[2];
+    struct lg_attempt attempts[2];
     int rc;
 
     if (socketpair(AF_UNIX, SOCK_STREAM | SOCK_CLOEXEC, 0, side.ends) < 0) {
@@ -89,11 +89,11 @@ void lg_check_ping_pong(struct lg_doctor *doctor)
         return;
     }
     for (side.rank = 0; side.rank < 2; side.rank++)
-        trials[side.rank] = lg_trial_start(try_rank, &side);
+        attempts[side.rank] = lg_attempt_start(try_rank, &side);
     close(side.ends[0]);
     close(side.ends[1]);
-    rc = lg_trial_finish(trials[0], &results[0]);
-    if (lg_trial_finish(trials[1], &results[1]) == 0 && rc == 0)
+    rc = lg_attempt_finish(attempts[0], &results[0]);
+    if (lg_attempt_finish(attempts[1], &results[1]) == 0 && rc == 0)
         lg_doctor_find(doctor, LG_LEVEL_OK, NULL, "%s", results[0].text);
     else
         lg_doctor_find(doctor, LG_LEVEL_PROBLEM,

@@ -1,6 +1,6 @@
 #include "tools/lugger/pingpong/pairs.h"
 
-#include "tools/lugger/output.h"
+#include "tools/lugger/json.h"
 #include "tools/measure/tests.h"
 
 #include <stdlib.h>

@@ -1,6 +1,6 @@
 /* `lugger pingpong`: latency, bandwidth and message rate, over the bare fabric and through the
  * daemon. It runs in every rank of a job, and rank 0 reports. */
-#include "tools/lugger/output.h"
+#include "tools/lugger/json.h"
 #include "tools/lugger/pingpong/pairs.h"
 #include "tools/lugger/sweep.h"
 #include "tools/measure/tests.h"

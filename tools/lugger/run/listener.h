@@ -1,7 +1,7 @@
 /* The socket on which `lugger run` hears from the processes below it. */
 #pragma once
 
-#include "client/preload/notice.h"
+#include "client/notice/notice.h"
 
 #include <sys/un.h>
 

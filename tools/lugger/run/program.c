@@ -1,6 +1,6 @@
 #include "tools/lugger/run/program.h"
 
-#include "client/preload/notice.h"
+#include "client/notice/notice.h"
 #include "core/base.h"
 #include "core/paths.h"
 

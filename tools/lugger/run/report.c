@@ -1,7 +1,7 @@
 #include "tools/lugger/run/report.h"
 
 #include "core/base.h"
-#include "tools/lugger/output.h"
+#include "tools/lugger/json.h"
 
 #include <inttypes.h>
 
@@ -101,9 +101,12 @@ void lg_report_print_summary(const struct lg_notice *notice, FILE *out)
                 notice->reason);
         return;
     }
+    const bool has_fabric = totals->engines > 1;
+
     fprintf(out, "lugger: calls of %d rank%s on %s, with %" PRIu64 " engine%s%s%s\n", notice->ranks,
             notice->ranks == 1 ? "" : "s", notice->library, totals->engines,
-            totals->engines == 1 ? "" : "s", notice->provider[0] ? " over " : "", notice->provider);
+            totals->engines == 1 ? "" : "s", has_fabric ? " over " : "",
+            has_fabric ? notice->provider : "");
     for (int kind = 0; kind < LG_KIND_COUNT; kind++)
         print_kind(totals, kind, out);
 }

@@ -1,7 +1,7 @@
 /* Turns the last notice from the program into the output of --stats and --summary. */
 #pragma once
 
-#include "client/preload/notice.h"
+#include "client/notice/notice.h"
 
 #include <stdio.h>
 

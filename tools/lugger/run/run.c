@@ -132,7 +132,7 @@ static int run(const struct lg_arguments *arguments, struct lg_error *err)
 
 const struct lg_command lg_run_command = {
     .name = "run",
-    .summary = "Run an unmodified MPI program through the daemon",
+    .summary = "Run an unmodified MPI program through the daemon.",
     .operands = "PROGRAM [ARGUMENT...]",
     .description =
         "Put it between the launcher and the program, for every rank of the job. If\n"

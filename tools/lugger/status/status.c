@@ -1,7 +1,6 @@
 #include "tools/lugger/status/status.h"
 
 #include "tools/lugger/command.h"
-#include "tools/lugger/output.h"
 
 #include <unistd.h>
 

@@ -1,7 +1,6 @@
 #include "core/control.h"
 #include "core/process.h"
 #include "core/service.h"
-#include "tools/lugger/output.h"
 #include "tools/lugger/status/status.h"
 
 #include <fcntl.h>
@@ -26,18 +25,16 @@ struct survey {
 
 static json_t *describe_service(const char *path)
 {
-    struct lg_service_reply reply;
+    char release[LG_RELEASE_BYTES];
     struct lg_settings config;
     struct lg_error err;
-    const int fd = lg_service_ask(path, LG_SERVICE_DESCRIBE, 0, ANSWER_TIMEOUT_NS, &reply, &err);
+    const int rc = lg_service_describe(path, ANSWER_TIMEOUT_NS, release, &config, &err);
 
-    if (fd >= 0)
-        close(fd);
-    if (fd == -ENOENT)
+    if (rc == -ENOENT)
         return json_pack("{ss}", "state", "absent");
-    if (fd < 0 || lg_policy_parse(reply.text, &config, &err) < 0)
+    if (rc < 0)
         return json_pack("{ss so}", "state", "failing", "error", lg_json_text(err.text));
-    return json_pack("{ss so ss}", "state", "running", "release", lg_json_text(reply.release),
+    return json_pack("{ss so ss}", "state", "running", "release", lg_json_text(release),
                      "reserved_cpus", config.reserved_cpus);
 }
 

@@ -9,7 +9,7 @@ struct text {
     char chars[TEXT_BYTES];
 };
 
-/* A string of a report, with nothing that a terminal would act on. */
+/* A string of a report, in printable ASCII: safe for a terminal, and to cut at any byte. */
 static struct text plain(const json_t *object, const char *key)
 {
     struct text text;

@@ -1,7 +1,7 @@
 /* Put, get and the atomic operations. */
 #include "client/mpi/reduction.h"
 #include "client/mpi/request.h"
-#include "client/mpi/window.h"
+#include "client/mpi/window/window.h"
 
 #include <float.h>
 #include <inttypes.h>

@@ -1,5 +1,5 @@
 /* Which blocking collectives stay native. docs/collectives.md has the same table. */
-#include "client/mpi/collective.h"
+#include "client/mpi/collective/collective.h"
 
 #define ANY LG_MPI_BYTES_UNKNOWN
 
@@ -18,8 +18,10 @@ enum placement {
 static const struct span {
     uint64_t least, most;
 } carried[PLACEMENTS][LG_MPI_PATTERNS] = {
-    [LONE] =
-        {[LG_CALL_ALLREDUCE] = {8 * LG_KIB, LG_MIB}, [LG_CALL_REDUCE_SCATTER] = {32 * LG_KIB, ANY}},
+    [LONE] = {[LG_CALL_ALLGATHER] = {64 * LG_KIB, ANY},
+              [LG_CALL_REDUCE] = {64 * LG_KIB, ANY},
+              [LG_CALL_ALLREDUCE] = {4 * LG_KIB, ANY},
+              [LG_CALL_REDUCE_SCATTER] = {32 * LG_KIB, ANY}},
     [OWN_CPUS] = {[LG_CALL_BROADCAST] = {4 * LG_KIB, ANY},
                   [LG_CALL_ALLGATHER] = {4 * LG_KIB, ANY},
                   [LG_CALL_ALLTOALL] = {4 * LG_KIB, ANY},
@@ -27,16 +29,18 @@ static const struct span {
                   [LG_CALL_ALLREDUCE] = {4 * LG_KIB, ANY},
                   [LG_CALL_REDUCE_SCATTER] = {4 * LG_KIB, ANY},
                   [LG_MPI_GATHER] = {LG_KIB, ANY},
-                  [LG_MPI_SCATTER] = {4 * LG_KIB, ANY - 1}},
+                  [LG_MPI_SCATTER] = {4 * LG_KIB, ANY - 1},
+                  [LG_MPI_EXCHANGE] = {0, ANY}},
     [SHARED] = {[LG_CALL_BARRIER] = {0, ANY},
                 [LG_CALL_BROADCAST] = {0, ANY},
                 [LG_CALL_ALLGATHER] = {0, ANY},
-                [LG_CALL_ALLTOALL] = {0, ANY},
+                [LG_CALL_ALLTOALL] = {0, 32 * LG_KIB},
                 [LG_CALL_REDUCE] = {0, ANY},
                 [LG_CALL_ALLREDUCE] = {0, ANY},
                 [LG_CALL_REDUCE_SCATTER] = {0, ANY},
                 [LG_MPI_GATHER] = {0, ANY},
-                [LG_MPI_SCATTER] = {0, 256 * LG_KIB}},
+                [LG_MPI_SCATTER] = {0, 256 * LG_KIB},
+                [LG_MPI_EXCHANGE] = {0, ANY}},
 };
 
 static enum placement placement_of(struct lg_mpi_comm *comm)
@@ -51,7 +55,7 @@ static enum placement placement_of(struct lg_mpi_comm *comm)
     return spread->nodes > 1 || lg_mpi.is_crowded ? SHARED : OWN_CPUS;
 }
 
-bool lg_mpi_native_is_faster(const struct lg_mpi_call *call, unsigned pattern, uint64_t bytes)
+static bool native_is_faster(const struct lg_mpi_call *call, unsigned pattern, uint64_t bytes)
 {
     struct lg_comm *comm = &call->comm->core;
 
@@ -67,4 +71,16 @@ bool lg_mpi_native_is_faster(const struct lg_mpi_call *call, unsigned pattern, u
     const struct span *span = &carried[placement][pattern];
 
     return !span->most || bytes < span->least || bytes > span->most;
+}
+
+int lg_mpi_stay_native(const struct lg_mpi_call *call, enum lg_route reason)
+{
+    lg_mpi_count_native(call->kind, reason);
+    return LG_MPI_STAYS_NATIVE;
+}
+
+int lg_mpi_route(const struct lg_mpi_call *call, unsigned pattern, uint64_t bytes)
+{
+    return native_is_faster(call, pattern, bytes) ? lg_mpi_stay_native(call, LG_ROUTE_FASTER)
+                                                  : MPI_SUCCESS;
 }

@@ -6,7 +6,7 @@
  * the owner has been back. Nothing ever depends on the owner's coming. */
 #pragma once
 
-#include "core/window.h"
+#include "core/window/part.h"
 
 /* The layout, if it is copied, and then the input and the output follow, each on a new line. */
 struct lg_chore {

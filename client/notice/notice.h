@@ -4,7 +4,7 @@
  * datagram for each event. Both sides come from one installation. */
 #pragma once
 
-#include "client/preload/tally.h"
+#include "client/notice/tally.h"
 #include "core/counters.h"
 #include "core/error.h"
 

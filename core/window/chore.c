@@ -1,4 +1,4 @@
-#include "core/window_chore.h"
+#include "core/window/chore.h"
 
 #include <string.h>
 

@@ -1,6 +1,6 @@
 /* The wrappers of all collectives. Each row makes a call's blocking and nonblocking forms, and
  * their large-count twins where the ABI has them. */
-#include "client/mpi/collective.h"
+#include "client/mpi/collective/collective.h"
 
 /* Returns false if the call is native, and has then counted it. */
 static bool begin(struct lg_mpi_call *call, MPI_Comm handle)

@@ -1,4 +1,4 @@
-#include "core/window_lock.h"
+#include "core/window/lock.h"
 
 #include "core/futex.h"
 

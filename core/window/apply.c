@@ -1,5 +1,5 @@
 /* What each one-sided operation does to the target's memory. */
-#include "core/window.h"
+#include "core/window/part.h"
 
 #include <string.h>
 

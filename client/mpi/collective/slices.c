@@ -1,57 +1,9 @@
 /* The collectives that a node makes as one: MPI's arguments as a struct lg_collective. */
-#include "client/mpi/collective.h"
+#include "client/mpi/collective/collective.h"
 
 #include "client/mpi/reduction.h"
 
 #include <stdlib.h>
-
-int lg_mpi_stay_native(const struct lg_mpi_call *call, enum lg_route reason)
-{
-    lg_mpi_count_native(call->kind, reason);
-    return LG_MPI_STAYS_NATIVE;
-}
-
-int lg_mpi_check_root(const struct lg_mpi_call *call, int root)
-{
-    if (lg_likely(root >= 0 && root < call->comm->core.size))
-        return MPI_SUCCESS;
-    return lg_mpi_error(MPI_ERR_ROOT, "root %d is not a rank of a communicator of size %d", root,
-                        call->comm->core.size);
-}
-
-static int check_data(const void *address, MPI_Count count, MPI_Datatype type,
-                      struct lg_mpi_data *data)
-{
-    if (lg_unlikely(address == MPI_IN_PLACE && count)) {
-        lg_mpi_error(MPI_ERR_BUFFER, "MPI_IN_PLACE is not allowed for that buffer");
-        return MPI_ERR_BUFFER;
-    }
-    return lg_mpi_data(address, count, type, data);
-}
-
-int lg_mpi_part(const struct lg_mpi_parts *parts, int index, struct lg_mpi_data *data)
-{
-    const bool varied = parts->counts.width;
-
-    if (varied && (!parts->counts.at || !parts->displacements.at)) {
-        lg_mpi_error(MPI_ERR_ARG, "an array of counts or displacements is NULL");
-        return MPI_ERR_ARG;
-    }
-    const MPI_Count count = varied ? lg_mpi_array_at(parts->counts, index) : parts->count;
-    /* Programs leave the type of an empty part unset. */
-    MPI_Datatype type = !parts->types ? parts->type : count ? parts->types[index] : MPI_BYTE;
-    const int64_t at = parts->shared ? 0
-                       : varied      ? lg_mpi_array_at(parts->displacements, index)
-                                     : index * count;
-    /* Displacements in bytes count before the check: they may be addresses, from MPI_BOTTOM. */
-    const int rc = check_data((const char *)parts->address + (parts->types ? at : 0), count,
-                              !count && type == MPI_DATATYPE_NULL ? MPI_BYTE : type, data);
-
-    if (rc || parts->types)
-        return rc;
-    data->buffer.address += (uint64_t)at * (uint64_t)data->type->extent;
-    return MPI_SUCCESS;
-}
 
 /* A call that is ready to go. */
 struct prepared {
@@ -70,7 +22,7 @@ struct detour {
 static int end_detour(struct detour *detour, int rc)
 {
     if (detour && !rc)
-        lg_mpi_unpack(&detour->to, 0, detour->data, detour->to.bytes);
+        lg_mpi_unpack(&detour->to, detour->data, detour->to.bytes);
     free(detour);
     return lg_mpi_result(rc);
 }
@@ -128,15 +80,6 @@ static int start(const struct lg_mpi_call *call, const struct prepared *prepared
 
 static int carry(const struct lg_mpi_call *call, struct prepared *prepared)
 {
-    const struct lg_call *what = &prepared->is.call;
-    const uint64_t bytes =
-        what->varied ? what->bytes / (uint64_t)call->comm->core.size : what->bytes;
-
-    if (lg_mpi_native_is_faster(call, what->kind, bytes)) {
-        lg_collective_drop_parts(&call->comm->core, &prepared->is);
-        free(prepared->detour);
-        return lg_mpi_stay_native(call, LG_ROUTE_FASTER);
-    }
     lg_mpi_count(call->kind, LG_ROUTE_CARRIED, prepared->is.in.bytes);
     if (call->request)
         return start(call, prepared);
@@ -153,6 +96,10 @@ static struct prepared prepare(struct lg_call what, const struct lg_mpi_data *in
 static int carry_plain(const struct lg_mpi_call *call, struct lg_call what,
                        const struct lg_mpi_data *in, const struct lg_mpi_data *out)
 {
+    const int rc = lg_mpi_route(call, what.kind, what.bytes);
+
+    if (rc)
+        return rc;
     struct prepared prepared = prepare(what, in, out);
 
     return carry(call, &prepared);
@@ -160,7 +107,8 @@ static int carry_plain(const struct lg_mpi_call *call, struct lg_call what,
 
 int lg_mpi_barrier(const struct lg_mpi_call *call)
 {
-    return carry(call, &(struct prepared){.is.call.kind = LG_CALL_BARRIER});
+    return lg_mpi_route(call, LG_CALL_BARRIER, 0)
+               ?: carry(call, &(struct prepared){.is.call.kind = LG_CALL_BARRIER});
 }
 
 int lg_mpi_bcast(const struct lg_mpi_call *call, const struct lg_mpi_parts *buffer, int root)
@@ -168,7 +116,7 @@ int lg_mpi_bcast(const struct lg_mpi_call *call, const struct lg_mpi_parts *buff
     struct lg_mpi_data data;
     int rc = lg_mpi_check_root(call, root);
 
-    if (rc || (rc = check_data(buffer->address, buffer->count, buffer->type, &data)))
+    if (rc || (rc = lg_mpi_check_data(buffer->address, buffer->count, buffer->type, &data)))
         return rc;
     const struct lg_call what = {
         .kind = LG_CALL_BROADCAST, .root = root, .bytes = data.buffer.bytes};
@@ -195,9 +143,9 @@ static int reduce(const struct lg_mpi_call *call, struct lg_call what, const voi
     int rc = choose_kernel(call, out->type, op, &what);
 
     if (!rc && has_result)
-        rc = check_data(out->address, out->count, out->type, &output);
-    if (rc || (rc = check_data(in == MPI_IN_PLACE && has_result ? out->address : in, out->count,
-                               out->type, &input)))
+        rc = lg_mpi_check_data(out->address, out->count, out->type, &output);
+    if (rc || (rc = lg_mpi_check_data(in == MPI_IN_PLACE && has_result ? out->address : in,
+                                      out->count, out->type, &input)))
         return rc;
     what.bytes = input.buffer.bytes;
     return carry_plain(call, what, &input, &output);
@@ -218,28 +166,13 @@ int lg_mpi_allreduce(const struct lg_mpi_call *call, const void *in, const struc
     return reduce(call, (struct lg_call){.kind = LG_CALL_ALLREDUCE}, in, out, op);
 }
 
-/* Checks a buffer with a part for each member, and gives it as a whole. */
-static int check_whole(const struct lg_mpi_call *call, const struct lg_mpi_parts *parts,
-                       struct lg_mpi_data *whole)
+static int route_parts(const struct lg_mpi_call *call, enum lg_call_kind kind,
+                       const struct lg_mpi_data *whole)
 {
-    const int size = call->comm->core.size;
-    MPI_Count total = parts->counts.width ? 0 : parts->count;
-    bool overflow = __builtin_mul_overflow(total, size, &total);
-
-    if (parts->counts.width &&
-        (!parts->counts.at || (parts->displacements.width && !parts->displacements.at))) {
-        lg_mpi_error(MPI_ERR_ARG, "an array of counts or displacements is NULL");
-        return MPI_ERR_ARG;
-    }
-    for (int rank = 0; parts->counts.width && rank < size; rank++) {
-        const int64_t count = lg_mpi_array_at(parts->counts, rank);
-
-        overflow |= count < 0 || __builtin_add_overflow(total, count, &total);
-    }
-    return check_data(parts->address, overflow ? -1 : total, parts->type, whole);
+    return lg_mpi_route(call, kind, whole->buffer.bytes / (uint64_t)call->comm->core.size);
 }
 
-/* Describes the parts of `whole`, from check_whole(), in the call. */
+/* Describes the parts of `whole`, from lg_mpi_check_whole(), in the call. */
 static int list_parts(const struct lg_mpi_call *call, const struct lg_mpi_parts *parts,
                       const struct lg_mpi_data *whole, struct lg_collective *collective)
 {
@@ -279,13 +212,15 @@ int lg_mpi_allgather(const struct lg_mpi_call *call, const struct lg_mpi_parts *
                      const struct lg_mpi_parts *out)
 {
     struct lg_mpi_data whole, place, mine;
-    int rc = check_whole(call, out, &whole);
+    int rc = lg_mpi_check_whole(call, out, &whole);
 
     if (rc || (rc = lg_mpi_part(out, call->comm->core.rank, &place)))
         return rc;
     mine = place;
     if (in->address != MPI_IN_PLACE && ((rc = lg_mpi_part(in, 0, &mine)) ||
                                         (rc = check_match(mine.buffer.bytes, place.buffer.bytes))))
+        return rc;
+    if ((rc = route_parts(call, LG_CALL_ALLGATHER, &whole)))
         return rc;
     struct prepared prepared = prepare((struct lg_call){.kind = LG_CALL_ALLGATHER}, &mine, &whole);
 
@@ -315,12 +250,12 @@ int lg_mpi_reduce_scatter(const struct lg_mpi_call *call, const struct lg_mpi_pa
 
     if (in->address == MPI_IN_PLACE)
         source.address = out;
-    if (rc || (rc = check_whole(call, &source, &whole)))
+    if (rc || (rc = lg_mpi_check_whole(call, &source, &whole)))
         return rc;
-    rc = check_data(
+    rc = lg_mpi_check_data(
         out, in->counts.width ? lg_mpi_array_at(in->counts, call->comm->core.rank) : in->count,
         in->type, &mine);
-    if (rc)
+    if (rc || (rc = route_parts(call, what.kind, &whole)))
         return rc;
     struct prepared prepared = prepare(what, &whole, &mine);
 
@@ -335,19 +270,19 @@ int lg_mpi_alltoall(const struct lg_mpi_call *call, const struct lg_mpi_parts *i
 {
     const struct lg_spread *spread = lg_collective_spread(&call->comm->core);
     struct lg_mpi_data input, output;
-    int rc = spread ? check_whole(call, out, &output) : lg_mpi_failure(-ECONNABORTED);
+    int rc = spread ? lg_mpi_check_whole(call, out, &output) : lg_mpi_failure(-ECONNABORTED);
 
     if (rc || !spread)
         return rc;
     input = output;
     if (in->address != MPI_IN_PLACE &&
-        ((rc = check_whole(call, in, &input)) ||
+        ((rc = lg_mpi_check_whole(call, in, &input)) ||
          (rc = check_match(input.buffer.bytes, output.buffer.bytes))))
         return rc;
     const struct lg_call what = {.kind = LG_CALL_ALLTOALL,
                                  .bytes = (uint64_t)out->count * output.type->size};
 
     if (!lg_alltoall_fits(what.bytes, spread))
-        return lg_mpi_with_all(call, in, out);
+        return lg_mpi_route(call, what.kind, what.bytes) ?: lg_mpi_with_all(call, in, out);
     return carry_plain(call, what, &input, &output);
 }

@@ -7,7 +7,7 @@
 
 #include "core/memory.h"
 #include "core/reduce.h"
-#include "core/window_lock.h"
+#include "core/window/lock.h"
 
 /* A range of a rank's address space. */
 struct lg_region {

@@ -1,5 +1,5 @@
 /* The directory of a rank's parts, and the ranges that a part holds. */
-#include "core/window.h"
+#include "core/window/part.h"
 
 #include <string.h>
 #include <unistd.h>

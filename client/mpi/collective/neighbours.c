@@ -1,5 +1,5 @@
 /* The neighbours in a communicator's topology, asked of the library once. */
-#include "client/mpi/collective.h"
+#include "client/mpi/collective/collective.h"
 
 #include <stdlib.h>
 

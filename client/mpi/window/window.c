@@ -1,5 +1,5 @@
 /* Making and freeing windows, and what a program may ask about one. */
-#include "client/mpi/window.h"
+#include "client/mpi/window/window.h"
 
 #include <limits.h>
 #include <stdlib.h>

@@ -35,15 +35,22 @@ static inline int64_t lg_mpi_array_at(struct lg_mpi_array array, int index)
     return ((const int64_t *)array.at)[index];
 }
 
+/* Checking arguments (arguments.c). */
+
+/* As lg_mpi_data(), where MPI_IN_PLACE is not allowed. */
+int lg_mpi_check_data(const void *address, MPI_Count count, MPI_Datatype type,
+                      struct lg_mpi_data *data);
+
+/* Checks a buffer with a part for each member, and gives it as a whole. */
+int lg_mpi_check_whole(const struct lg_mpi_call *call, const struct lg_mpi_parts *parts,
+                       struct lg_mpi_data *whole);
+
 /* Checks and gives the part of peer `index`. */
 int lg_mpi_part(const struct lg_mpi_parts *parts, int index, struct lg_mpi_data *data);
 
 int lg_mpi_check_root(const struct lg_mpi_call *call, int root);
 
-/* Counts the call as native, and returns LG_MPI_STAYS_NATIVE. */
-int lg_mpi_stay_native(const struct lg_mpi_call *call, enum lg_route reason);
-
-/* Calls that the node makes as one (collective.c). */
+/* Calls that the node makes as one (slices.c). */
 
 int lg_mpi_barrier(const struct lg_mpi_call *call);
 int lg_mpi_bcast(const struct lg_mpi_call *call, const struct lg_mpi_parts *buffer, int root);
@@ -58,7 +65,7 @@ int lg_mpi_allgather(const struct lg_mpi_call *call, const struct lg_mpi_parts *
 int lg_mpi_alltoall(const struct lg_mpi_call *call, const struct lg_mpi_parts *in,
                     const struct lg_mpi_parts *out);
 
-/* Calls that are messages between ranks (collective_messages.c). */
+/* Calls that are messages between ranks (messages.c). */
 
 int lg_mpi_gather(const struct lg_mpi_call *call, const struct lg_mpi_parts *in,
                   const struct lg_mpi_parts *out, int root);
@@ -69,7 +76,7 @@ int lg_mpi_with_all(const struct lg_mpi_call *call, const struct lg_mpi_parts *i
 int lg_mpi_with_neighbours(const struct lg_mpi_call *call, const struct lg_mpi_parts *in,
                            const struct lg_mpi_parts *out);
 
-/* A communicator's neighbours (collective_neighbours.c). */
+/* A communicator's neighbours (neighbours.c). */
 
 struct lg_mpi_neighbours {
     bool is_cartesian;
@@ -79,7 +86,10 @@ struct lg_mpi_neighbours {
 
 int lg_mpi_neighbours(struct lg_mpi_comm *comm, const struct lg_mpi_neighbours **neighbours);
 
-/* Which blocking calls stay native (collective_route.c). */
+/* Which blocking calls stay native (route.c). */
+
+/* Counts the call as native, and returns LG_MPI_STAYS_NATIVE. */
+int lg_mpi_stay_native(const struct lg_mpi_call *call, enum lg_route reason);
 
 enum lg_mpi_pattern {
     /* The values of enum lg_call_kind, and then those that go as messages: */
@@ -89,6 +99,7 @@ enum lg_mpi_pattern {
     LG_MPI_PATTERNS
 };
 
-/* `bytes` is that of the data or of a mean part, or LG_MPI_BYTES_UNKNOWN if not all know it. */
+/* Returns MPI_SUCCESS, or as lg_mpi_stay_native() if the library is faster. `bytes` is that of the
+ * data or of a mean part, or LG_MPI_BYTES_UNKNOWN if not all know it. */
 #define LG_MPI_BYTES_UNKNOWN UINT64_MAX
-bool lg_mpi_native_is_faster(const struct lg_mpi_call *call, unsigned pattern, uint64_t bytes);
+int lg_mpi_route(const struct lg_mpi_call *call, unsigned pattern, uint64_t bytes);

@@ -1,5 +1,5 @@
 /* The synchronisation calls of windows. */
-#include "client/mpi/window.h"
+#include "client/mpi/window/window.h"
 
 #include <stdlib.h>
 

@@ -6,7 +6,7 @@
 #pragma once
 
 #include "core/record.h"
-#include "core/window.h"
+#include "core/window/part.h"
 
 /* A record's `op`. */
 enum lg_window_record {
@@ -48,6 +48,10 @@ struct lg_window_order {
     uint16_t lock; /* enum lg_lock_kind */
     uint16_t lists_blocks;
 };
+
+static_assert(sizeof(struct lg_window_order) + LG_ORDER_LAYOUT_MOST + LG_PAYLOAD_MOST <=
+                  LG_RECORD_MOST,
+              "an order is one record");
 
 /* What was fetched follows. */
 struct lg_window_reply {

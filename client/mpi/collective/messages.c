@@ -1,10 +1,14 @@
-/* The collectives that are messages between ranks, all posted at once in the communicator's
+/* The collectives that are messages between ranks, in the communicator's
  * collective channel. Calls start in the same order everywhere, so their messages match in order.
  * Both ends know when a message would be empty, and leave it out. */
-#include "client/mpi/collective.h"
+#include "client/mpi/collective/collective.h"
 
 #include <stdlib.h>
 #include <string.h>
+
+/* A blocking exchange among all sends this much, and then waits to receive what corresponds to it.
+ * The data on its way then stays in the cache. */
+#define PACE_BYTES (128 * LG_KIB)
 
 struct message {
     struct lg_mpi_data data;
@@ -17,7 +21,8 @@ struct message {
 struct batch {
     const struct lg_mpi_call *call; /* Until it is posted. */
     int rc;
-    void *copies; /* Of the data to send, in a call in place. */
+    bool is_paced; /* Its receives come first. They and the sends are in order of distance. */
+    void *copies;  /* Of the data to send, in a call in place. */
     size_t count;
     struct message messages[];
 };
@@ -75,9 +80,9 @@ static void add_own(struct batch *batch, const struct lg_mpi_parts *in,
     if (from->layout && to->layout)
         return;
     if (from->layout)
-        lg_mpi_pack(from, 0, (void *)(uintptr_t)to->address, from->bytes);
+        lg_mpi_pack(from, (void *)(uintptr_t)to->address);
     else if (from->address != to->address || to->layout)
-        lg_mpi_unpack(to, 0, (const void *)(uintptr_t)from->address, from->bytes);
+        lg_mpi_unpack(to, (const void *)(uintptr_t)from->address, from->bytes);
     batch->count = count;
 }
 
@@ -100,7 +105,7 @@ static void copy_sends(struct batch *batch)
 
         if (!batch->messages[i].is_send)
             continue;
-        lg_mpi_pack(buffer, 0, copy, buffer->bytes);
+        lg_mpi_pack(buffer, copy);
         *buffer = lg_contiguous(copy, buffer->bytes);
         copy += buffer->bytes;
     }
@@ -150,30 +155,72 @@ static int finish(struct lg_mpi_request *request)
 
 static const struct lg_mpi_request_kind batch_kind = {.is_done = is_done, .finish = finish};
 
+/* From the sender up to the receiver, around the ring of ranks. */
+static int distance_of(const struct lg_comm *comm, const struct message *message)
+{
+    const int up = message->is_send ? message->peer - comm->rank : comm->rank - message->peer;
+
+    return up > 0 ? up : up + comm->size;
+}
+
+/* Waits for the receives over shorter distances than `send`. Their senders, in turn, wait only for
+ * still shorter ones, so this cannot deadlock. */
+static int catch_up(const struct lg_comm *comm, const struct message **receive,
+                    const struct message *send)
+{
+    int rc = 0;
+
+    for (; !rc && !(*receive)->is_send && distance_of(comm, *receive) < distance_of(comm, send);
+         (*receive)++)
+        rc = lg_wait_request(lg_mpi.job, (*receive)->request);
+    return rc;
+}
+
+static int post(const struct lg_comm *comm, struct message *message)
+{
+    if (message->is_send)
+        return lg_isend(comm, &message->data.buffer, message->peer, message->tag,
+                        LG_CHANNEL_COLLECTIVE | LG_SEND_QUIET, &message->request);
+    return lg_irecv(comm, &message->data.buffer, message->peer, message->tag, LG_CHANNEL_COLLECTIVE,
+                    &message->request);
+}
+
+static bool is_near(const struct batch *batch)
+{
+    for (size_t i = 0; i < batch->count; i++)
+        if (!lg_comm_is_near(&batch->call->comm->core, batch->messages[i].peer))
+            return false;
+    return true;
+}
+
 static int post_all(struct batch *batch)
 {
     const struct lg_comm *comm = &batch->call->comm->core;
-    uint64_t bytes = 0;
+    const struct message *next_receive = batch->messages;
+    uint64_t bytes = 0, paced_bytes = 0;
 
     for (size_t i = 0; i < batch->count; i++) {
         struct message *message = &batch->messages[i];
         const struct lg_buffer *buffer = &message->data.buffer;
-        const int rc = message->is_send
-                           ? lg_isend(comm, buffer, message->peer, message->tag,
-                                      LG_CHANNEL_COLLECTIVE | LG_SEND_WAITS, &message->request)
-                           : lg_irecv(comm, buffer, message->peer, message->tag,
-                                      LG_CHANNEL_COLLECTIVE, &message->request);
+        int rc = 0;
 
+        if (batch->is_paced && message->is_send && bytes - paced_bytes >= PACE_BYTES) {
+            paced_bytes = bytes;
+            rc = catch_up(comm, &next_receive, message);
+        }
+        rc = rc ?: post(comm, message);
+        if (rc == -ENOMEM) /* What is posted cannot be taken back. */
+            lg_mpi_abort("%s", lg_last_error()->text);
         if (rc)
             return rc;
         lg_mpi_type_hold(message->data.type);
         bytes += message->is_send ? buffer->bytes : 0;
     }
     lg_mpi_count(batch->call->kind, LG_ROUTE_CARRIED, bytes);
+    if (batch->call->request && bytes > LG_LONG_TASK_BYTES)
+        lg_session_overlap(lg_mpi.job, bytes, is_near(batch));
     if (bytes)
         lg_session_flush(lg_mpi.job);
-    if (bytes > LG_PAYLOAD_MOST && batch->call->request)
-        lg_session_hand_over(lg_mpi.job);
     return 0;
 }
 
@@ -219,13 +266,11 @@ static int with_root(const struct lg_mpi_call *call, const struct lg_mpi_parts *
 {
     const struct lg_comm *comm = &call->comm->core;
     const bool is_root = comm->rank == root;
-    const int rc = lg_mpi_check_root(call, root);
+    int rc = lg_mpi_check_root(call, root);
 
-    if (rc)
+    if (rc || (rc = lg_mpi_route(call, gathers ? LG_MPI_GATHER : LG_MPI_SCATTER,
+                                 agreed_bytes(is_root || all->counts.width ? all : one))))
         return rc;
-    if (lg_mpi_native_is_faster(call, gathers ? LG_MPI_GATHER : LG_MPI_SCATTER,
-                                agreed_bytes(is_root || all->counts.width ? all : one)))
-        return lg_mpi_stay_native(call, LG_ROUTE_FASTER);
     struct batch *batch = new_batch(call, is_root ? (size_t)comm->size + 1 : 1);
 
     if (!is_root)
@@ -254,11 +299,13 @@ int lg_mpi_with_all(const struct lg_mpi_call *call, const struct lg_mpi_parts *i
 {
     const int rank = call->comm->core.rank, size = call->comm->core.size;
     const bool in_place = in->address == MPI_IN_PLACE;
+    const int rc = lg_mpi_route(call, LG_MPI_EXCHANGE, LG_MPI_BYTES_UNKNOWN);
 
-    if (lg_mpi_native_is_faster(call, LG_MPI_EXCHANGE, LG_MPI_BYTES_UNKNOWN))
-        return lg_mpi_stay_native(call, LG_ROUTE_FASTER);
+    if (rc)
+        return rc;
     struct batch *batch = new_batch(call, 2 * (size_t)size);
 
+    batch->is_paced = !call->request;
     /* Each rank starts with its own neighbour, so that not all send to one at once. */
     for (int i = 1; i < size; i++)
         add_receive(batch, out, (rank + size - i) % size);
@@ -275,12 +322,9 @@ int lg_mpi_with_neighbours(const struct lg_mpi_call *call, const struct lg_mpi_p
                            const struct lg_mpi_parts *out)
 {
     const struct lg_mpi_neighbours *near;
+    int rc = lg_mpi_route(call, LG_MPI_EXCHANGE, LG_MPI_BYTES_UNKNOWN);
 
-    if (lg_mpi_native_is_faster(call, LG_MPI_EXCHANGE, LG_MPI_BYTES_UNKNOWN))
-        return lg_mpi_stay_native(call, LG_ROUTE_FASTER);
-    const int rc = lg_mpi_neighbours(call->comm, &near);
-
-    if (rc)
+    if (rc || (rc = lg_mpi_neighbours(call->comm, &near)))
         return rc;
     struct batch *batch = new_batch(call, (size_t)near->sources + (size_t)near->destinations);
 

@@ -108,7 +108,8 @@ static inline bool lg_guard_leave(struct lg_guard *guard)
 
 /* The engine. */
 
-/* Takes the guard, or returns false and will be told when to ask again. */
+/* Takes the guard, or returns false and will be told when to ask again. After that, each pass must
+ * claim or decline it until the order is served. tests/model/guard.pml checks this. */
 bool lg_guard_claim(struct lg_guard *guard);
 
 /* Gives back a guard that was kept for the engine, if it was. */

@@ -1,4 +1,4 @@
-#include "client/preload/notice.h"
+#include "client/notice/notice.h"
 
 #include "core/base.h"
 

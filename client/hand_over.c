@@ -1,0 +1,41 @@
+/* How a rank that is not waiting gives the core to an engine that shares it. */
+#include "client/job.h"
+
+#define NEAR_OVERLAP_BYTES (4 * LG_MIB) /* Within a node, this much is worth waking the engine. */
+
+static bool engine_awaits_its_turn(const struct lg_segment *segment)
+{
+    return lg_load(&segment->engine_state) == LG_ENGINE_AWAKE &&
+           !lg_load(&segment->engine_has_core);
+}
+
+void lg_session_give_way(struct lugger *job)
+{
+    if (lg_unlikely(lg_ring_has_record(&job->rank.state->outbox)) &&
+        engine_awaits_its_turn(job->node.segment) &&
+        !lg_pollers_of(lg_load(&job->rank.state->waiters))) /* Those yield anyway. */
+        sched_yield();
+}
+
+void lg_session_leave(struct lugger *job)
+{
+    if (engine_awaits_its_turn(job->node.segment))
+        lg_session_hand_over(job);
+}
+
+void lg_session_hand_over(struct lugger *job)
+{
+    struct lg_segment *segment = job->node.segment;
+    bool polling = lg_load(&segment->engine_state) == LG_ENGINE_AWAKE;
+
+    lg_store(&segment->handed_over, 1);
+    lg_node_ring(&job->node, true);
+    if (polling)
+        sched_yield();
+}
+
+void lg_session_overlap(struct lugger *job, uint64_t bytes, bool is_near)
+{
+    if (is_near ? bytes >= NEAR_OVERLAP_BYTES : bytes > LG_LONG_TASK_BYTES)
+        lg_session_hand_over(job);
+}
