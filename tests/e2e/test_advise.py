@@ -1,14 +1,16 @@
 """`lugger advise` on programs whose advice is known. Slack comes from sleeping, and the bounds on
 it are ones that a busy machine cannot break."""
 import json
+import os
 import re
+import signal
 from pathlib import Path
 
 import pytest
 
 from browser import evaluate
 from harness import (FOREIGN, LUGGER, PEER_MPIS, PYTHON, SOURCE, SYSTEM_MPIS, abi, built,
-                     mpirun, need, need_root, run)
+                     mpirun, need, need_root, run, start_mpirun, wait_until)
 
 PROGRAMS = SOURCE / "tests/advise"
 WORK_S = 0.008
@@ -281,6 +283,16 @@ def test_every_report_that_is_lost_is_named(tmp_path):
     assert result.returncode == 1 and "1 rank ran for" in result.stderr
     for path in page, trace:
         assert f"cannot write {path}: No space left" in result.stderr
+
+
+def test_ctrl_c_ends_a_report_that_is_stuck(tmp_path):
+    text, page = tmp_path / "a.txt", tmp_path / "nobody-reads-this"
+    os.mkfifo(page)
+    job = start_mpirun(1, "env", "--default-signal=INT", LUGGER, "advise", "-o", text, "--html",
+                       page, program("patterns"), "many_calls", 1)
+    wait_until(text.exists, "the first report")
+    os.kill(*job.pids("lugger"), signal.SIGINT)
+    assert job.wait(20, check=False).returncode != 0
 
 
 def test_the_exit_status_is_the_programs():

@@ -165,6 +165,7 @@ static int profile_program(char *const *command, const struct wishes *wishes, bo
         poll(&(struct pollfd){child.signals, POLLIN, 0}, 1, -1);
         lg_child_tend(&child);
     }
+    lg_child_allow_interrupt();
     setvbuf(stderr, buffer, _IOFBF, sizeof(buffer));
 
     const bool reported = report(in, command, wishes);

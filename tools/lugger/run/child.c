@@ -137,6 +137,13 @@ void lg_child_tend(struct lg_child *child)
     }
 }
 
+void lg_child_allow_interrupt(void)
+{
+    const sigset_t set = only(SIGINT);
+
+    sigprocmask(SIG_UNBLOCK, &set, NULL);
+}
+
 int lg_child_follow(const struct lg_child *child)
 {
     if (WIFEXITED(child->status))

@@ -26,5 +26,9 @@ int lg_child_fork(struct lg_child *child, struct lg_error *err);
 
 void lg_child_tend(struct lg_child *child);
 
+/* Lets Ctrl-C end this process, for long work after the child's end. SIGTERM stays blocked, since
+ * launchers send it to all that are left once one rank has returned an error. */
+void lg_child_allow_interrupt(void);
+
 /* Returns the exit status of a child that has ended. If a signal ended it, dies of that signal. */
 int lg_child_follow(const struct lg_child *child);
