@@ -4,7 +4,6 @@
 #include "core/service.h"
 
 #include <stdio.h>
-#include <stdlib.h>
 #include <string.h>
 #include <unistd.h>
 
@@ -42,7 +41,6 @@ static int ask(const struct lg_settings *settings, enum lg_service_op op,
 
 int lg_service_get_engine(struct lg_settings *settings, int *control_fd, struct lg_error *err)
 {
-    const char *provider = getenv("FI_PROVIDER");
     struct lg_service_reply reply;
     struct lg_error cause;
     int fd, rc;
@@ -68,9 +66,6 @@ int lg_service_get_engine(struct lg_settings *settings, int *control_fd, struct 
         close(fd);
         return rc;
     }
-    /* That engine does not see the job's environment. */
-    if (provider && !settings->provider[0])
-        lg_settings_set(settings, "provider", provider, &cause);
     *control_fd = fd;
     return 0;
 }

@@ -45,6 +45,7 @@ struct lg_setup {
     struct lg_job_key key;
     uint8_t uuid[16];
     char ip_interface[LG_NAME_BYTES]; /* Or empty. */
+    char fi_provider[256];            /* FI_PROVIDER, which an engine of the service cannot see. */
 };
 
 struct lg_endpoint {

@@ -8,7 +8,7 @@
 #include "core/heap.h"
 
 /* Covers the segment, the records, the frames and the start-up messages. */
-#define LG_PROTOCOL_VERSION 3
+#define LG_PROTOCOL_VERSION 4
 
 /* With all its headers, the longest record fits a block of 128 KiB, and two of the packets that TCP
  * hands to an adapter. Frames that spill into a third, or that are twice as long, move a third

@@ -219,6 +219,9 @@ static int start_engine(struct starter *starter, unsigned choice, struct lg_endp
     struct lg_control_message answer = {LG_CONTROL_ENDPOINT, endpoint, .bytes = sizeof(*endpoint)};
     int rc;
 
+    if (!memccpy(setup.fi_provider, getenv("FI_PROVIDER") ?: "", '\0', sizeof(setup.fi_provider)))
+        return lg_fail(starter->err, EINVAL, "FI_PROVIDER is longer than %zu bytes; shorten it",
+                       sizeof(setup.fi_provider) - 1);
     memcpy(setup.uuid, hellos->uuid, sizeof(setup.uuid));
     snprintf(setup.ip_interface, sizeof(setup.ip_interface), "%s",
              lg_network_choose(&hellos[starter->leader].network, &starter->interfaces,

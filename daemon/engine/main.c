@@ -75,6 +75,9 @@ static int take_setup(struct process *process, const struct lg_settings *policy,
         return rc;
     process->segment_fd = message.fds[0];
     setup->ip_interface[sizeof(setup->ip_interface) - 1] = '\0';
+    setup->fi_provider[sizeof(setup->fi_provider) - 1] = '\0';
+    if (setup->fi_provider[0])
+        setenv("FI_PROVIDER", setup->fi_provider, 1);
     if ((rc = lg_settings_check(&setup->settings, err)) < 0)
         return rc;
     if (policy)

@@ -78,9 +78,16 @@ def test_the_administrators_settings_hold_whoever_starts_the_engine(serve, confi
     assert service.end().count("started engine" if config else "starts its own engine") == 2
 
 
-def test_an_engine_of_the_service_honours_the_jobs_fi_provider(serve):
-    env = {**serve(RESERVED).env, "LUGGER_RANKS_PER_ENGINE": 1, "FI_PROVIDER": "nonesuch"}
-    Traffic([HERE] * 2, env=env).fails("nonesuch", timeout=20)
+@pytest.mark.parametrize("value, complaint", [
+    ("nonesuch", "nonesuch"), ("none such", "none such"), ("x" * 256, "longer than 255 bytes"),
+    ("tcp,ofi_rxm", None), ("^psm2,psm3,verbs", None)], ids=lambda value: str(value)[:20])
+def test_an_engine_of_the_service_honours_the_jobs_fi_provider(serve, value, complaint):
+    env = {**serve(RESERVED).env, "LUGGER_RANKS_PER_ENGINE": 1, "FI_PROVIDER": value}
+    job = Traffic([HERE] * 2, "mixed", 0, env=env)
+    if complaint:
+        job.fails(complaint, timeout=20)
+    else:
+        job.succeeds()
 
 
 def test_a_bad_reload_keeps_the_old_settings(serve):
