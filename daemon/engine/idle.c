@@ -11,7 +11,12 @@
 #define OPENING_NS ((int64_t)LG_NS_PER_MS)
 #define CREDIT_MOST_NS (10 * (int64_t)LG_NS_PER_MS)
 #define DEBT_MOST_NS (3 * (int64_t)LG_NS_PER_MS)
-#define PARDON_NS (7 * LG_NS_PER_MS) /* So long a spell of talk ends a debt at once. */
+
+/* So long a spell of talk ends a debt at once. A pause ends the spell, since a rank has computed.
+ * On a crowded core it must outlast a round of turns, which the debt itself makes longer. */
+#define PARDON_NS (7 * LG_NS_PER_MS)
+#define PAUSE_NS LATE_NS
+#define CROWDED_PAUSE_NS LG_NS_PER_MS
 
 #define HOLD_NS (30 * LG_NS_PER_US)
 #define VAIN_HOLDS_MOST 10 /* Each doubles the number of chances that are passed up. */
@@ -25,7 +30,9 @@ void lg_idle_init(struct lg_idle *idle, bool own_core, uint64_t now_ns)
 
 void lg_idle_note_work(struct lg_idle *idle, uint64_t now_ns, bool bursting)
 {
-    if (now_ns - idle->worked_ns > GAP_NS)
+    const uint64_t pause_ns = (idle->dozing_ns ?: now_ns) - idle->worked_ns;
+
+    if (pause_ns > (idle->crowded ? CROWDED_PAUSE_NS : PAUSE_NS))
         idle->talking_ns = now_ns;
     if (idle->balance_ns < 0 && now_ns - idle->talking_ns > PARDON_NS)
         idle->balance_ns = 0;

@@ -27,9 +27,10 @@ enum lg_idle_ranks {
 
 struct lg_idle {
     bool own_core, bursting, polling;
+    bool crowded; /* Ranks outnumber their CPUs. The caller keeps it up to date while in debt. */
     int64_t balance_ns;
     uint64_t worked_ns;  /* The latest pass with work. */
-    uint64_t talking_ns; /* Since then, work has come without a gap. */
+    uint64_t talking_ns; /* Since then, work has come without a pause. */
     uint64_t dozing_ns;  /* Since then, all ranks have dozed and there has been no work; or 0. */
     uint64_t holding_ns; /* Since then, it has kept the core from dozing ranks; or 0. */
     uint32_t vain_holds, holds_to_skip;

@@ -108,8 +108,10 @@ static void announce(struct loop *loop, enum lg_engine_state state)
 /* Time away matters only if somebody wanted the engine meanwhile. */
 static void note_absence(struct loop *loop, uint64_t wanted_ns, uint64_t now_ns)
 {
-    if (wanted_ns && lg_idle_note_absence(&loop->idle, wanted_ns, now_ns))
-        lg_count(&loop->segment->counters.late_yields, 1);
+    if (!wanted_ns || !lg_idle_note_absence(&loop->idle, wanted_ns, now_ns))
+        return;
+    loop->idle.crowded = lg_node_is_crowded(loop->options.engine->node);
+    lg_count(&loop->segment->counters.late_yields, 1);
 }
 
 static void yield(struct loop *loop, uint64_t now_ns)

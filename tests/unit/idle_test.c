@@ -99,6 +99,32 @@ static void a_debt_ends_soon_after_the_ranks_stop_computing(void **state)
     assert_int_equal(after(&engine, 0), LG_IDLE_POLL);
 }
 
+static void a_debt_ends_although_rounds_on_a_crowded_core_are_slow(void **state)
+{
+    (void)state;
+    for (int crowded = 0; crowded < 2; crowded++) {
+        struct clocked engine = start(false);
+
+        be_late(&engine, 10 * MS);
+        engine.idle.crowded = crowded;
+        for (int i = 0; i < 12; i++)
+            work_after(&engine, 800 * US);
+        assert_int_equal(after(&engine, 0), crowded ? LG_IDLE_POLL : LG_IDLE_SLEEP);
+    }
+}
+
+static void a_wait_for_the_network_is_no_pause(void **state)
+{
+    struct clocked engine = start(false);
+
+    (void)state;
+    be_late(&engine, 10 * MS);
+    engine.ranks = LG_RANKS_DOZE;
+    for (int i = 0; i < 6; i++)
+        work_after(&engine, 2 * MS);
+    assert_int_equal(after(&engine, 0), LG_IDLE_POLL);
+}
+
 static void it_watches_the_fabric_for_a_while_once_all_ranks_doze(void **state)
 {
     struct clocked engine = start(false);
@@ -211,6 +237,8 @@ int main(void)
         cmocka_unit_test(a_rare_late_yield_is_paid_from_what_yielding_saved),
         cmocka_unit_test(yields_that_are_always_late_cost_little_and_are_tried_again),
         cmocka_unit_test(a_debt_ends_soon_after_the_ranks_stop_computing),
+        cmocka_unit_test(a_debt_ends_although_rounds_on_a_crowded_core_are_slow),
+        cmocka_unit_test(a_wait_for_the_network_is_no_pause),
         cmocka_unit_test(it_watches_the_fabric_for_a_while_once_all_ranks_doze),
         cmocka_unit_test(a_burst_is_followed_by_one_nap),
         cmocka_unit_test(its_own_core_is_polled_unless_the_job_is_quiet_or_it_competes),
