@@ -318,6 +318,34 @@ static double naive(void)
     return median(times, STEPS);
 }
 
+/* Two ranks take turns to send, and both then do a short piece of work. */
+static double turns(void)
+{
+    enum {
+        TURNS = 400
+    };
+    char *data = allocate(size, 1);
+    double times[STEPS];
+
+    for (int step = 0; step < STEPS; step++) {
+        MPI_Barrier(WORLD);
+        double start = now_s();
+
+        for (int turn = 0; turn < TURNS; turn++) {
+            data[size - 1] = rank == turn % 2 ? turn : ~turn;
+            if (rank == turn % 2)
+                MPI_Send(data, size, MPI_BYTE, !rank, 0, WORLD);
+            else
+                MPI_Recv(data, size, MPI_BYTE, !rank, 0, WORLD, MPI_STATUS_IGNORE);
+            expect(data[size - 1] == (char)turn);
+            compute(compute_s);
+        }
+        times[step] = (now_s() - start) / TURNS;
+    }
+    free(data);
+    return median(times, STEPS);
+}
+
 /* The last rank's wait for a counter under an exclusive lock, on a rank that computes. */
 static double counter(void)
 {
@@ -443,6 +471,7 @@ static const struct workload {
     {"ialltoall", ialltoall, sizeof(double), 1e3, "ms"},
 #endif
     {"naive", naive, 1, 1e3, "ms"},
+    {"turns", turns, 1, 1e6, "us"},
     {"counter", counter, 0, 1e6, "us"},
     {"exchange", exchange, 0, 1e6, "us"},
     {"idle", idle, 0, 100, "%"},
@@ -472,7 +501,7 @@ int main(int argc, char **argv)
     fputs("usage: workloads calibrate | rate | tax | counter | exchange | pingpong BYTES |\n"
           "       idle | engine_memory | rank_memory | startup |\n"
           "       threads COUNT | fanin INTEGERS |\n"
-          "       {halo|iallreduce|ibcast|ialltoall|naive} BYTES SECONDS\n",
+          "       {halo|iallreduce|ibcast|ialltoall|naive|turns} BYTES SECONDS\n",
           stderr);
     return 2;
 }

@@ -1,7 +1,10 @@
 /* How a rank that is not waiting gives the core to an engine that shares it. */
 #include "client/job.h"
+#include "client/lingering.h"
 
 #define NEAR_OVERLAP_BYTES (4 * LG_MIB) /* Within a node, this much is worth waking the engine. */
+
+static _Thread_local struct lg_lingering lingering;
 
 static bool engine_awaits_its_turn(const struct lg_segment *segment)
 {
@@ -15,6 +18,25 @@ void lg_session_give_way(struct lugger *job)
         engine_awaits_its_turn(job->node.segment) &&
         !lg_pollers_of(lg_load(&job->rank.state->waiters))) /* Those yield anyway. */
         sched_yield();
+}
+
+void lg_job_note_idling(uint64_t now_ns)
+{
+    lg_lingering_settle(&lingering, now_ns);
+}
+
+void lg_job_note_far_send(struct lugger *job)
+{
+    /* On a crowded core other ranks have work meanwhile, and their messages share frames. */
+    if (job->is_crowded || lg_load(&job->node.segment->engine_has_core))
+        return;
+    if (lg_lingers(&lingering)) {
+        lg_lingering_settle(&lingering, lg_now_ns());
+        lg_session_flush(job);
+        lg_session_give_way(job);
+    }
+    if (!lingering.sends++) /* The clock would add a sixth to each message of a burst. */
+        lingering.sent_ns = lg_now_ns();
 }
 
 void lg_session_leave(struct lugger *job)

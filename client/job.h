@@ -16,6 +16,8 @@ struct lugger {
     struct lg_rank rank;
     struct lg_comm world, own;
 
+    bool is_crowded; /* The node has more ranks than CPUs for them. Set once all have attached. */
+
     bool is_serial;       /* See struct lg_start. The unused requests are then in this list, */
     lg_ref spare_request; /* and not in the rank's stack. */
 
@@ -45,6 +47,11 @@ bool lg_request_condition(void *request); /* That it is done. */
 
 /* Takes the rank's token, unless the job has failed. */
 int lg_job_lock(struct lugger *job);
+
+/* Giving way after sends (hand_over.c). */
+
+void lg_job_note_far_send(struct lugger *job);
+void lg_job_note_idling(uint64_t now_ns);
 
 /* Failing (failure.c). */
 

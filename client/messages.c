@@ -128,8 +128,13 @@ static inline int start_send(const struct lg_comm *comm, const struct lg_buffer 
         return rc;
     if (lg_unlikely(send.to == job->rank.id) && !buffer->layout && (rc = send_to_self(job, &send)))
         return rc < 0 ? rc : 0;
-    rc = lg_send_at_once(&job->rank, &send);
-    return rc > 0 ? 0 : rc < 0 ? lg_job_failure(job) : start_stream(job, &send, request);
+    if (lg_unlikely((rc = lg_send_at_once(&job->rank, &send)) < 0))
+        return lg_job_failure(job);
+    if (!rc)
+        return start_stream(job, &send, request);
+    if (!send.quiet && !lg_node_has(&job->node, send.to))
+        lg_job_note_far_send(job);
+    return 0;
 }
 
 int lg_isend(const struct lg_comm *comm, const struct lg_buffer *buffer, int32_t to, int32_t tag,

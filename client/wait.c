@@ -237,10 +237,8 @@ static void stop_dozing(struct lg_rank_state *state)
 /* A partner on another core of the node answers sooner than a sleep would end. */
 static bool spins_shyly(const struct waiter *waiter, uint64_t now_ns)
 {
-    const struct lg_node *node = &waiter->job->node;
-
     return lg_is_shy(&self.shyness, now_ns) && now_ns - waiter->idle_since_ns < LG_SPIN_NS &&
-           node->shape.local_count > 1 && !lg_node_is_crowded(node);
+           waiter->job->node.shape.local_count > 1 && !waiter->job->is_crowded;
 }
 
 /* Returns false once the waiter's patience is over. */
@@ -248,8 +246,10 @@ static bool idle(struct waiter *waiter)
 {
     uint64_t now_ns = lg_now_ns(), waited_ns, sleep_ns;
 
-    if (!waiter->began_ns)
+    if (!waiter->began_ns) {
         waiter->began_ns = self.spin.since_ns = now_ns;
+        lg_job_note_idling(now_ns);
+    }
     if (!waiter->idle_since_ns)
         waiter->idle_since_ns = now_ns;
     if ((waited_ns = now_ns - waiter->began_ns) >= waiter->patience_ns)
@@ -384,12 +384,13 @@ void lg_poll_missed(struct lugger *job)
     atomic_fetch_add(&state->waiters, LG_VISIT); /* Also W3, pairs with W4 as above. */
     ring_for_outbox(job);
     now_ns = lg_now_ns();
+    lg_job_note_idling(now_ns);
     lg_job_check_engine(job, now_ns);
     tend(job, now_ns, 0);
     if (misses < MISSES_PER_TURN)
         self.missing_ns = now_ns;
     call_stand_ins(job, now_ns - self.missing_ns);
-    if (lg_is_shy(&self.shyness, now_ns) && !lg_node_is_crowded(&job->node))
+    if (lg_is_shy(&self.shyness, now_ns) && !job->is_crowded)
         return;
     /* Only a loop that does nothing else may let the engine keep the core. */
     if (now_ns - self.turned_ns > MISSES_PER_TURN * TIGHT_MISS_NS) {

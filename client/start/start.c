@@ -323,6 +323,7 @@ static int try_interface(struct starter *starter, int rc, unsigned choice, bool 
     if ((rc = exchange(starter, rc, &mine, starter->adverts, sizeof(mine))) < 0 ||
         (rc = check_providers(starter)) < 0 || (rc = vote(starter, join_engine(starter))) < 0)
         return rc;
+    starter->job->is_crowded = lg_node_is_crowded(&starter->job->node);
     last |= !starter->over_tcp;
     rc = vote(starter,
               await_link(starter, last ? starter->job->settings.start_timeout_ns : LINK_TRIAL_NS));

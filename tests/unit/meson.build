@@ -5,6 +5,7 @@ foreach name : [
   'match',
   'memory',
   'idle',
+  'lingering',
   'settings',
   'layout',
   'reduce',
