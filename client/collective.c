@@ -178,6 +178,17 @@ static int complete(struct lg_member *member, struct lg_task *task)
     }
 }
 
+/* If the rank need not wait for the other nodes, nothing else would give the engine the core. */
+static void note_sending(const struct lg_comm *comm, const struct lg_call *call, bool is_blocking)
+{
+    const bool is_root = call->root == comm->rank;
+    const bool sends = call->kind != (is_root ? LG_CALL_REDUCE : LG_CALL_BROADCAST);
+    const bool receives = call->kind != (is_root ? LG_CALL_BROADCAST : LG_CALL_REDUCE);
+
+    if (comm->member->team.shape.spread.nodes > 1 && sends && !(receives && is_blocking))
+        lg_job_note_far_send(comm->job);
+}
+
 int lg_collective_run(struct lg_comm *comm, const struct lg_collective *collective)
 {
     struct lg_task task;
@@ -185,6 +196,8 @@ int lg_collective_run(struct lg_comm *comm, const struct lg_collective *collecti
 
     if (!rc)
         rc = complete(comm->member, &task);
+    if (!rc && task.slices)
+        note_sending(comm, &collective->call, true);
     free_parts(comm, collective->parts);
     return rc;
 }
@@ -231,9 +244,11 @@ int lg_collective_start(struct lg_comm *comm, const struct lg_collective *collec
     const int rc = open_loan(comm, collective, loan);
 
     /* Once all is put, nobody waits for this rank, and the result can wait for it. */
-    if (!*loan || (*loan)->task.put == (*loan)->task.slices)
-        return rc;
-    return lend(comm->member, *loan);
+    if (*loan && (*loan)->task.put < (*loan)->task.slices)
+        return lend(comm->member, *loan);
+    if (!rc)
+        note_sending(comm, &collective->call, false);
+    return rc;
 }
 
 static bool is_with_rank(void *loan)

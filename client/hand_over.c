@@ -12,12 +12,17 @@ static bool engine_awaits_its_turn(const struct lg_segment *segment)
            !lg_load(&segment->engine_has_core);
 }
 
-void lg_session_give_way(struct lugger *job)
+static void yield_to_engine(struct lugger *job)
 {
-    if (lg_unlikely(lg_ring_has_record(&job->rank.state->outbox)) &&
-        engine_awaits_its_turn(job->node.segment) &&
+    if (engine_awaits_its_turn(job->node.segment) &&
         !lg_pollers_of(lg_load(&job->rank.state->waiters))) /* Those yield anyway. */
         sched_yield();
+}
+
+void lg_session_give_way(struct lugger *job)
+{
+    if (lg_unlikely(lg_ring_has_record(&job->rank.state->outbox)))
+        yield_to_engine(job);
 }
 
 void lg_job_note_idling(uint64_t now_ns)
@@ -32,11 +37,22 @@ void lg_job_note_far_send(struct lugger *job)
         return;
     if (lg_lingers(&lingering)) {
         lg_lingering_settle(&lingering, lg_now_ns());
-        lg_session_flush(job);
-        lg_session_give_way(job);
+        /* Answers may now come so soon that the rank never waits. Without a visit the engine would
+         * take that for computing and sleep, and its wake-ups would keep the thread lingering. */
+        atomic_fetch_add_explicit(&job->rank.state->waiters, LG_VISIT, memory_order_relaxed);
+        lg_node_ring(&job->node, true);
+        yield_to_engine(job);
     }
     if (!lingering.sends++) /* The clock would add a sixth to each message of a burst. */
         lingering.sent_ns = lg_now_ns();
+}
+
+void lg_session_send_off(struct lugger *job)
+{
+    if (lg_ring_is_empty(&job->rank.state->outbox))
+        return;
+    lg_node_ring(&job->node, true);
+    lg_job_note_far_send(job);
 }
 
 void lg_session_leave(struct lugger *job)

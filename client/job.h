@@ -50,6 +50,7 @@ int lg_job_lock(struct lugger *job);
 
 /* Giving way after sends (hand_over.c). */
 
+/* For a call that has left data for another node with the engine, and returns without a wait. */
 void lg_job_note_far_send(struct lugger *job);
 void lg_job_note_idling(uint64_t now_ns);
 

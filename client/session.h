@@ -134,6 +134,9 @@ void lg_session_flush(struct lugger *job);
  * gets to send what is in the outbox now, and not at the end of the rank's time slice. */
 void lg_session_give_way(struct lugger *job);
 
+/* As lg_session_flush(), at the end of a call. A thread that tends to compute next gives way. */
+void lg_session_send_off(struct lugger *job);
+
 /* For a rank that will not wait soon, though other nodes may need its engine meanwhile. An engine
  * that has yielded the core to it goes to sleep, so that they can wake it. */
 void lg_session_leave(struct lugger *job);

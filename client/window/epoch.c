@@ -157,7 +157,7 @@ static int unlock_all(struct lugger_window *window)
     lg_store(&window->epoch, LG_EPOCH_NONE);
     pthread_mutex_unlock(&window->mutex);
     rc = rc ?: lg_answers_settle(window, NULL, LG_SETTLE_ALL);
-    lg_session_flush(window->comm.job);
+    lg_session_send_off(window->comm.job);
     return rc ?: idle(window);
 }
 
@@ -186,7 +186,7 @@ int lg_window_unlock(struct lugger_window *window, int32_t rank)
     if (target->part)
         return idle(window);
     rc = rc ?: lg_answers_settle(window, target, LG_SETTLE_ALL);
-    lg_session_flush(window->comm.job); /* There may have been nothing to wait for. */
+    lg_session_send_off(window->comm.job); /* There may have been nothing to wait for. */
     return rc;
 }
 
@@ -307,7 +307,7 @@ int lg_window_complete(struct lugger_window *window)
     /* The notice follows the operations, so only results, and faults, are worth a wait. */
     if (!rc && lg_load(window->dynamic ? &window->busy_targets : &window->fetches))
         rc = lg_answers_settle(window, NULL, window->dynamic ? LG_SETTLE_ALL : LG_SETTLE_RESULTS);
-    lg_session_flush(window->comm.job);
+    lg_session_send_off(window->comm.job);
     return rc;
 }
 

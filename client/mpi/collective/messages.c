@@ -219,7 +219,9 @@ static int post_all(struct batch *batch)
     lg_mpi_count(batch->call->kind, LG_ROUTE_CARRIED, bytes);
     if (batch->call->request && bytes > LG_LONG_TASK_BYTES)
         lg_session_overlap(lg_mpi.job, bytes, is_near(batch));
-    if (bytes)
+    if (batch->call->request || all_done(batch))
+        lg_session_send_off(lg_mpi.job);
+    else if (bytes)
         lg_session_flush(lg_mpi.job);
     return 0;
 }
