@@ -1,11 +1,16 @@
 project('lugger', 'c',
   version: '0.1.0',
   license: 'MIT',
-  meson_version: '>=0.63',
-  default_options: ['c_std=gnu11', 'warning_level=2', 'buildtype=debugoptimized',
+  meson_version: '>=1.0',
+  # gnu2x is C23 with GNU extensions; meson knows it as gnu23 only from 1.4 on.
+  default_options: ['c_std=gnu2x', 'warning_level=2', 'buildtype=debugoptimized',
     'pkgconfig.relocatable=true'])
 
 cc = meson.get_compiler('c')
+if cc.get_id() != 'gcc' or cc.version().version_compare('<16')
+  error('lugger needs GCC 16 or later, and the compiler is @0@ @1@. '.format(cc.get_id(),
+    cc.version()) + 'Put a newer one first in PATH, or name it in CC, and use a new build folder.')
+endif
 add_project_arguments('-D_GNU_SOURCE', '-DLG_VERSION="@0@"'.format(meson.project_version()),
   '-Wshadow', '-Wstrict-prototypes', '-Wmissing-prototypes', '-Wformat=2', '-Wundef', '-Wvla',
   '-Wno-format-truncation', language: 'c')

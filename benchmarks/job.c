@@ -11,7 +11,7 @@ void job_start(bool threaded)
     int wanted = threaded ? MPI_THREAD_MULTIPLE : MPI_THREAD_SINGLE, level;
     double start = now_s();
 
-    MPI_Init_thread(NULL, NULL, wanted, &level);
+    MPI_Init_thread(nullptr, nullptr, wanted, &level);
     if (level < wanted)
         job_fail("this MPI lacks MPI_THREAD_MULTIPLE");
     MPI_Comm_rank(WORLD, &rank);
@@ -48,7 +48,7 @@ static ino_t network_of(int pid)
 static const char *status_text(int pid, const char *key)
 {
     static char line[256];
-    const char *found = NULL;
+    const char *found = nullptr;
 
     snprintf(line, sizeof(line), "/proc/%d/status", pid);
     FILE *file = fopen(line, "r");
@@ -64,18 +64,18 @@ static const char *status_text(int pid, const char *key)
 
 double status_bytes(int pid, const char *key)
 {
-    return 1024 * strtod(status_text(pid, key), NULL);
+    return 1024 * strtod(status_text(pid, key), nullptr);
 }
 
 /* The testbed's hosts share their process ids, but each has its own network. */
 int find_engine(void)
 {
-    glob_t folders = {0};
+    glob_t folders = {};
     int found = 0;
 
-    glob("/proc/[0-9]*", 0, NULL, &folders);
+    glob("/proc/[0-9]*", 0, nullptr, &folders);
     for (size_t i = 0; i < folders.gl_pathc; i++) {
-        int pid = strtol(folders.gl_pathv[i] + strlen("/proc/"), NULL, 10);
+        int pid = strtol(folders.gl_pathv[i] + strlen("/proc/"), nullptr, 10);
 
         if (network_of(pid) == network_of(getpid()) &&
             strcmp(status_text(pid, "Name:"), "\tluggerd\n") == 0)

@@ -2,7 +2,6 @@
 #pragma once
 
 #include <mpi.h>
-#include <stdbool.h>
 #include <stdint.h>
 #include <stdio.h>
 #include <stdlib.h>
@@ -17,7 +16,7 @@ extern int rank, ranks;
 extern double job_start_s; /* How long job_start() took. */
 
 void job_start(bool threaded);
-_Noreturn void job_fail(const char *why);
+[[noreturn]] void job_fail(const char *why);
 
 /* Zeroed memory. Its pages are not yet touched. */
 void *allocate(size_t count, size_t bytes);

@@ -70,7 +70,7 @@ static void transmit(struct endpoint *end, void *data, size_t bytes)
     int rc;
 
     while ((rc = end->fabric->send(end->fabric, 0, &transfer, &err)) == -EAGAIN)
-        check(end->fabric->poll(end->fabric, NULL, 0, &err));
+        check(end->fabric->poll(end->fabric, nullptr, 0, &err));
     check(rc);
 }
 
@@ -115,14 +115,13 @@ static void trip_through_engine(lugger_t *job)
 
     check(lugger_send(job, &word, sizeof(word), 1, 0));
     reflect();
-    check(lugger_recv(job, &word, sizeof(word), LUGGER_ANY_SOURCE, 0, NULL));
+    check(lugger_recv(job, &word, sizeof(word), LUGGER_ANY_SOURCE, 0, nullptr));
 }
 
-static void trip_over_bare_fabric(lugger_t *job)
+static void trip_over_bare_fabric(lugger_t *)
 {
     static uint64_t word[512];
 
-    (void)job;
     transmit(&bare, word, sizeof(*word));
     expect(&bare, receive(&bare).region);
 }

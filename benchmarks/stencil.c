@@ -73,7 +73,7 @@ int main(int argc, char **argv)
     MPI_Barrier(WORLD);
     start_s = now_s();
     for (int i = 0; i < STEPS; i++)
-        step(argv[1], argc > 2 ? strtol(argv[2], NULL, 10) : 20, grids[!(i % 2)], grids[i % 2]);
+        step(argv[1], argc > 2 ? strtol(argv[2], nullptr, 10) : 20, grids[!(i % 2)], grids[i % 2]);
     MPI_Barrier(WORLD);
     for (int j = 0; j < WIDTH; j++)
         sum += grids[STEPS % 2][1][j] + grids[STEPS % 2][ROWS][j];

@@ -37,7 +37,7 @@ static double calibrate(void)
     double start = clock_s(CLOCK_THREAD_CPUTIME_ID);
 
     if (given)
-        return strtod(given, NULL);
+        return strtod(given, nullptr);
     spin(count);
     return count / (clock_s(CLOCK_THREAD_CPUTIME_ID) - start);
 }
@@ -148,7 +148,7 @@ static void *talk(void *arg)
             MPI_Send(&go, 1, MPI_INT, 0, talker->tag, WORLD);
         }
     talker->mean_s = (now_s() - start) / n / 2;
-    return NULL;
+    return nullptr;
 }
 
 /* Half a round trip for each of `size` threads, while one more sits in MPI_Recv. */
@@ -161,17 +161,17 @@ static double threads(void)
 
     if (count > MOST_THREADS)
         job_fail("too many threads");
-    pthread_create(&idle, NULL, sit, NULL);
+    pthread_create(&idle, nullptr, sit, nullptr);
     for (int i = 0; i < count; i++) {
         talkers[i] = (struct talker){.tag = i};
-        pthread_create(&talkers[i].thread, NULL, talk, &talkers[i]);
+        pthread_create(&talkers[i].thread, nullptr, talk, &talkers[i]);
     }
     for (int i = 0; i < count; i++) {
-        pthread_join(talkers[i].thread, NULL);
+        pthread_join(talkers[i].thread, nullptr);
         sum += talkers[i].mean_s;
     }
     MPI_Send(&rank, 1, MPI_INT, 1 - rank, IDLE_TAG, WORLD);
-    pthread_join(idle, NULL);
+    pthread_join(idle, nullptr);
     return sum / count;
 }
 
@@ -484,8 +484,8 @@ int main(int argc, char **argv)
 {
     const char *name = argc > 1 ? argv[1] : "";
 
-    size = argc > 2 ? strtol(argv[2], NULL, 10) : 0;
-    compute_s = argc > 3 ? strtod(argv[3], NULL) : 0;
+    size = argc > 2 ? strtol(argv[2], nullptr, 10) : 0;
+    compute_s = argc > 3 ? strtod(argv[3], nullptr) : 0;
     spins_per_s = calibrate();
     if (strcmp(name, "calibrate") == 0)
         return printf("%.0f\n", spins_per_s) < 0;

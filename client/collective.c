@@ -50,13 +50,13 @@ static struct lg_member *join(struct lg_comm *comm)
 
     if (!member) {
         out_of_memory(comm->job);
-        return NULL;
+        return nullptr;
     }
     if (lg_team_join(&member->team, rank->node, comm->context, comm->members, (uint32_t)comm->size,
                      lg_last_error())) {
         free(member);
         lg_job_fail(comm->job);
-        return NULL;
+        return nullptr;
     }
     member->team.call_engine = call_engine;
     member->job = comm->job;
@@ -75,12 +75,12 @@ void lg_collective_forget(struct lg_comm *comm)
     if (comm->member)
         send_order(comm->member, LG_COLLECTIVE_CLOSE, 0);
     free(comm->member);
-    comm->member = NULL;
+    comm->member = nullptr;
 }
 
 const struct lg_spread *lg_collective_spread(struct lg_comm *comm)
 {
-    return member_of(comm) ? &comm->member->team.shape.spread : NULL;
+    return member_of(comm) ? &comm->member->team.shape.spread : nullptr;
 }
 
 struct lg_part *lg_collective_add_parts(struct lg_comm *comm, struct lg_collective *collective)
@@ -92,7 +92,7 @@ struct lg_part *lg_collective_add_parts(struct lg_comm *comm, struct lg_collecti
     if (collective->parts)
         return lg_at(heap, collective->parts);
     out_of_memory(comm->job);
-    return NULL;
+    return nullptr;
 }
 
 static void free_parts(struct lg_comm *comm, lg_ref parts)
@@ -206,10 +206,10 @@ int lg_collective_run(struct lg_comm *comm, const struct lg_collective *collecti
 static int open_loan(struct lg_comm *comm, const struct lg_collective *collective,
                      struct lg_loan **loan)
 {
-    struct lg_task task = {0};
+    struct lg_task task = {};
     int rc = begin(comm, collective, &task);
 
-    *loan = NULL;
+    *loan = nullptr;
     if (!rc && task.slices <= LG_TASK_WINDOW)
         rc = advance(comm->member, &task);
     if (rc || lg_task_is_done(&task)) {

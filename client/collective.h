@@ -17,17 +17,17 @@ int lg_allreduce(struct lg_comm *comm, const void *in, void *out, uint64_t count
 /* Once no call on `comm` is unfinished, and before lg_session_end(). It does not wait. */
 void lg_collective_forget(struct lg_comm *comm);
 
-/* How the members lie on nodes, or NULL if the job has failed. */
+/* How the members lie on nodes, or nullptr if the job has failed. */
 const struct lg_spread *lg_collective_spread(struct lg_comm *comm);
 
-/* Makes the call's parts vary, and returns their table to fill in, or NULL if the job has failed.
- * Starting the call takes the table over; otherwise drop it. */
+/* Makes the call's parts vary, and returns their table to fill in, or nullptr if the job has
+ * failed. Starting the call takes the table over; otherwise drop it. */
 struct lg_part *lg_collective_add_parts(struct lg_comm *comm, struct lg_collective *collective);
 void lg_collective_drop_parts(struct lg_comm *comm, struct lg_collective *collective);
 
 int lg_collective_run(struct lg_comm *comm, const struct lg_collective *collective);
 
-/* Starts a call that goes on without its rank. Sets *loan to NULL if it has finished already. */
+/* Starts a call that goes on without its rank. Sets *loan to nullptr if it has finished already. */
 int lg_collective_start(struct lg_comm *comm, const struct lg_collective *collective,
                         struct lg_loan **loan);
 

@@ -4,7 +4,7 @@
 
 #define NEAR_OVERLAP_BYTES (4 * LG_MIB) /* Within a node, this much is worth waking the engine. */
 
-static _Thread_local struct lg_lingering lingering;
+static thread_local struct lg_lingering lingering;
 
 static bool engine_awaits_its_turn(const struct lg_segment *segment)
 {

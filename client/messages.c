@@ -27,7 +27,7 @@ struct lugger_request *lg_request_new(struct lugger *job)
     if (lg_unlikely(!ref) && !(ref = lg_heap_alloc(heap, sizeof(*request)))) {
         lg_error_set(lg_last_error(), ENOMEM,
                      "no shared memory is left for a request; wait for some, or raise --heap-size");
-        return NULL;
+        return nullptr;
     }
     request = lg_at(heap, ref);
     lg_store(&request->done, 0);
@@ -85,7 +85,7 @@ __attribute__((noinline)) static int start_stream(struct lugger *job, const stru
         return -ENOMEM;
     if ((rc = lg_job_lock(job)) < 0 ||
         (rc = lg_job_unlock(job, lg_send_start(&job->rank, send, *request))) < 0)
-        *request = NULL;
+        *request = nullptr;
     return rc;
 }
 
@@ -123,7 +123,7 @@ static inline int start_send(const struct lg_comm *comm, const struct lg_buffer 
                                  how & LG_SEND_QUIET};
     int rc = await_outbox(job);
 
-    *request = NULL;
+    *request = nullptr;
     if (lg_unlikely(rc < 0))
         return rc;
     if (lg_unlikely(send.to == job->rank.id) && !buffer->layout && (rc = send_to_self(job, &send)))
@@ -171,7 +171,7 @@ static inline int start_receive(struct lugger *job, const struct lg_buffer *buff
     struct lugger_request *request = lg_request_new(job);
     int rc;
 
-    *out = NULL;
+    *out = nullptr;
     if (lg_unlikely(!request))
         return -ENOMEM;
     request->kind = LG_REQUEST_RECEIVE;
@@ -195,7 +195,7 @@ int lg_irecv(const struct lg_comm *comm, const struct lg_buffer *buffer, int32_t
 int lg_imrecv(struct lugger *job, const struct lg_buffer *buffer, lg_ref message,
               struct lugger_request **request)
 {
-    return start_receive(job, buffer, &(struct lg_key){0}, message, request);
+    return start_receive(job, buffer, &(struct lg_key){}, message, request);
 }
 
 int lg_status_report(const struct lugger_status *status)
@@ -269,7 +269,7 @@ void *lg_session_begin(struct lugger *job, uint32_t to, enum lg_record_type type
     void *record;
 
     if (await_outbox(job) < 0)
-        return NULL;
+        return nullptr;
     if (!(record = lg_post_begin(&job->node, &job->rank.state->outbox, head, draft)))
         lg_job_failure(job);
     return record;

@@ -16,13 +16,13 @@
 
 /* Only what PMIx 3 has too. The header's macros are avoided, since they call newer functions. */
 struct library {
-    __typeof__(PMIx_Init) *Init;
-    __typeof__(PMIx_Finalize) *Finalize;
-    __typeof__(PMIx_Put) *Put;
-    __typeof__(PMIx_Commit) *Commit;
-    __typeof__(PMIx_Fence_nb) *Fence_nb;
-    __typeof__(PMIx_Get) *Get;
-    __typeof__(PMIx_Error_string) *Error_string;
+    typeof(PMIx_Init) *Init;
+    typeof(PMIx_Finalize) *Finalize;
+    typeof(PMIx_Put) *Put;
+    typeof(PMIx_Commit) *Commit;
+    typeof(PMIx_Fence_nb) *Fence_nb;
+    typeof(PMIx_Get) *Get;
+    typeof(PMIx_Error_string) *Error_string;
 };
 
 struct lg_pmix {
@@ -54,7 +54,7 @@ static int load_library(struct library *call, struct lg_error *err)
             return lg_fail(err, ENODEV, "cannot load PMIx (%s); add its folder to LD_LIBRARY_PATH",
                            dlerror());
     }
-#define FIND(name) (call->name = (__typeof__(call->name))dlsym(library, "PMIx_" #name))
+#define FIND(name) (call->name = (typeof(call->name))dlsym(library, "PMIx_" #name))
     if (FIND(Init) && FIND(Finalize) && FIND(Put) && FIND(Commit) && FIND(Fence_nb) && FIND(Get) &&
         FIND(Error_string))
         return 0;
@@ -71,8 +71,8 @@ static void free_value(pmix_value_t *value)
 
 static int join(struct lg_pmix *pmix, struct lg_error *err)
 {
-    pmix_status_t status = pmix->call.Init(&pmix->self, NULL, 0);
-    pmix_value_t *size = NULL;
+    pmix_status_t status = pmix->call.Init(&pmix->self, nullptr, 0);
+    pmix_value_t *size = nullptr;
 
     /* Without a server the library may start all the same, as a job of one process. */
     if (status == PMIX_SUCCESS && strncmp(pmix->self.nspace, "singleton.", 10) == 0)
@@ -83,7 +83,7 @@ static int join(struct lg_pmix *pmix, struct lg_error *err)
                        pmix->call.Error_string(status));
     pmix->everyone = pmix->self;
     pmix->everyone.rank = PMIX_RANK_WILDCARD;
-    status = pmix->call.Get(&pmix->everyone, PMIX_JOB_SIZE, NULL, 0, &size);
+    status = pmix->call.Get(&pmix->everyone, PMIX_JOB_SIZE, nullptr, 0, &size);
     if (status == PMIX_SUCCESS && size->type == PMIX_UINT32)
         pmix->size = size->data.uint32;
     free_value(size);
@@ -91,7 +91,7 @@ static int join(struct lg_pmix *pmix, struct lg_error *err)
         return 0;
     lg_error_set(err, ENODEV, "the PMIx server does not tell the size of the job (%s); " REMEDY,
                  pmix->call.Error_string(status));
-    pmix->call.Finalize(NULL, 0);
+    pmix->call.Finalize(nullptr, 0);
     return lg_error_result(err);
 }
 
@@ -158,7 +158,7 @@ static int get_part(struct lg_pmix *pmix, uint32_t rank, const char *key, void *
         .value = {.type = PMIX_INT,
                   .data.integer = (int)lg_min(pmix->timeout_ns / LG_NS_PER_S + 1, INT32_MAX)}};
     pmix_proc_t owner = pmix->self;
-    pmix_value_t *value = NULL;
+    pmix_value_t *value = nullptr;
     int rc = 0;
 
     owner.rank = rank;
@@ -198,7 +198,7 @@ void lg_pmix_close(struct lg_pmix *pmix)
 {
     if (!pmix)
         return;
-    pmix->call.Finalize(NULL, 0);
+    pmix->call.Finalize(nullptr, 0);
     if (pmix->fence_pending)
         return;
     sem_destroy(&pmix->fence_done);

@@ -18,4 +18,4 @@ int lg_pmix_open(struct lg_pmix **pmix, int32_t *rank, int32_t *size, uint64_t t
  * `bytes`, and -ECONNABORTED if the server refuses or is gone. */
 int32_t lg_pmix_allgather(const void *mine, void *all, uint64_t bytes, void *pmix);
 
-void lg_pmix_close(struct lg_pmix *pmix); /* Takes NULL too. */
+void lg_pmix_close(struct lg_pmix *pmix); /* Takes nullptr too. */

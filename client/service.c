@@ -9,7 +9,7 @@
 
 static void note_overrides(const struct lg_settings *settings, const struct lg_settings *policy)
 {
-    for (const struct lg_setting *s = NULL; (s = lg_setting_next(s, LG_SCOPE_CONFIG));) {
+    for (const struct lg_setting *s = nullptr; (s = lg_setting_next(s, LG_SCOPE_CONFIG));) {
         char wished[LG_VALUE_BYTES], granted[LG_VALUE_BYTES];
 
         if (lg_setting_is_given(s, settings) && lg_setting_is_given(s, policy) &&

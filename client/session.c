@@ -3,7 +3,7 @@
 
 struct lg_error *lg_last_error(void)
 {
-    static _Thread_local struct lg_error last;
+    static thread_local struct lg_error last;
 
     return &last;
 }

@@ -14,8 +14,8 @@ struct lg_comm {
     struct lugger *job;
     uint64_t context; /* The same on all members, never reused, and a multiple of LG_CHANNELS. */
     int32_t rank, size;
-    const uint32_t *members;  /* Their ranks in the job, or NULL if those are the same. */
-    struct lg_member *member; /* Starts as NULL. See client/collective.h. */
+    const uint32_t *members;  /* Their ranks in the job, or nullptr if those are the same. */
+    struct lg_member *member; /* Starts as nullptr. See client/collective.h. */
 };
 
 static inline uint32_t lg_comm_member(const struct lg_comm *comm, int32_t rank)
@@ -31,7 +31,7 @@ struct lg_start {
     int32_t rank, size;
     lugger_allgather_fn allgather;
     void *arg;
-    /* A reason why this rank cannot take part, or NULL. Then no rank starts. */
+    /* A reason why this rank cannot take part, or nullptr. Then no rank starts. */
     const struct lg_error *veto;
     bool is_serial; /* No two threads will call at once. */
 };
@@ -79,7 +79,7 @@ void lg_session_set_tender(struct lugger *job, bool (*tend)(void *arg), void *ar
 
 /* Requests and messages (messages.c). Wildcards are LUGGER_ANY_SOURCE and LUGGER_ANY_TAG. */
 
-struct lugger_request *lg_request_new(struct lugger *job); /* LG_REQUEST_OTHER, or NULL. */
+struct lugger_request *lg_request_new(struct lugger *job); /* LG_REQUEST_OTHER, or nullptr. */
 void lg_request_free(struct lugger *job, struct lugger_request *request); /* Once it is done. */
 void lg_request_cancel(struct lugger *job, struct lugger_request *request);
 
@@ -92,7 +92,7 @@ enum lg_send_flag {
 };
 
 /* `how` is an enum lg_channel, with enum lg_send_flag bits. A send that finishes at once sets
- * *request to NULL. */
+ * *request to nullptr. */
 int lg_isend(const struct lg_comm *comm, const struct lg_buffer *buffer, int32_t to, int32_t tag,
              unsigned how, struct lugger_request **request);
 int lg_irecv(const struct lg_comm *comm, const struct lg_buffer *buffer, int32_t from, int32_t tag,
@@ -111,7 +111,7 @@ int lg_recv(const struct lg_comm *comm, const struct lg_buffer *buffer, int32_t 
             enum lg_channel channel, struct lugger_status *status);
 
 /* Returns 1 if there is such a message, and 0 if there is none and `block` is false. With
- * `message` not NULL it takes the message out of matching, for lg_imrecv(). */
+ * `message` not nullptr it takes the message out of matching, for lg_imrecv(). */
 int lg_probe(const struct lg_comm *comm, int32_t from, int32_t tag, bool block,
              struct lugger_status *status, lg_ref *message);
 int lg_imrecv(struct lugger *job, const struct lg_buffer *buffer, lg_ref message,
@@ -120,7 +120,8 @@ int lg_imrecv(struct lugger *job, const struct lg_buffer *buffer, lg_ref message
 /* Records for engines (messages.c). `bytes` and the result cover the header too. The caller fills
  * in what follows it, may set draft->head.op and .flags, and commits at
  * once: until then, this rank's later records wait behind it. Records from one rank to one node
- * keep their order. Begin waits while the outbox is full, and returns NULL if the job has failed.
+ * keep their order. Begin waits while the outbox is full, and returns nullptr if the job has
+ * failed.
  */
 void *lg_session_begin(struct lugger *job, uint32_t to, enum lg_record_type type, uint32_t bytes,
                        struct lg_draft *draft);

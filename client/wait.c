@@ -47,7 +47,7 @@ struct waiter {
     uint64_t began_ns, idle_since_ns; /* 0 until the clock is read. */
 };
 
-static _Thread_local struct {
+static thread_local struct {
     struct lg_spin spin;
     struct lg_shyness shyness;
     uint64_t tended_ns;

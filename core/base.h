@@ -3,9 +3,8 @@
 
 #include <assert.h>
 #include <errno.h>
-#include <stdalign.h>
 #include <stdatomic.h>
-#include <stdbool.h>
+#include <stdckdint.h>
 #include <stddef.h>
 #include <stdint.h>
 #include <time.h>

@@ -25,7 +25,7 @@ __attribute__((cold)) int lg_node_fail_flooded(struct lg_node *node, uint32_t se
 static struct lg_block *flooded(struct lg_node *node, uint32_t sender)
 {
     lg_node_fail_flooded(node, sender);
-    return NULL;
+    return nullptr;
 }
 
 struct lg_block *lg_block_new(struct lg_node *node, uint32_t bytes, uint32_t sender)
@@ -73,7 +73,7 @@ struct lg_block *lg_parcel_keep(struct lg_node *node, struct lg_parcel *parcel)
     struct lg_block *block = parcel->block;
 
     if (lg_parcel_suits_its_block(parcel)) {
-        parcel->block = NULL;
+        parcel->block = nullptr;
         *lg_block_record(block) = parcel->head;
     } else if ((block = lg_block_new(node, parcel->head.bytes, parcel->head.from))) {
         lg_parcel_copy(parcel, lg_block_record(block));
@@ -136,7 +136,7 @@ void lg_block_return_credit(struct lg_node *node, struct lg_block *block)
         lg_stack_push(node->heap, &lg_node_state(node, owner)->lines, ref);
     else if (state & ~next & STALLED)
         lg_post_signal(
-            node, NULL,
+            node, nullptr,
             (struct lg_record){
                 .type = LG_RECORD_RESUME, .flags = LG_RECORD_URGENT, .to = owner, .from = owner},
             id);
@@ -159,7 +159,7 @@ struct lg_block *lg_queue_pop(struct lg_heap *heap, struct lg_queue *queue)
     struct lg_block *block = lg_at(heap, queue->first);
 
     if (!queue->first)
-        return NULL;
+        return nullptr;
     queue->first = block->next;
     return block;
 }

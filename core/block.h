@@ -10,8 +10,8 @@
 /* Fails the job, since the node has no room for more messages like those of rank `sender`. */
 int lg_node_fail_flooded(struct lg_node *node, uint32_t sender);
 
-/* With room for a record of `bytes`. Returns NULL, and fails the job in the name of rank `sender`,
- * if the node can hold no more. */
+/* With room for a record of `bytes`. Returns nullptr, and fails the job in the name of rank
+ * `sender`, if the node can hold no more. */
 struct lg_block *lg_block_new(struct lg_node *node, uint32_t bytes, uint32_t sender);
 void lg_block_free(struct lg_node *node, struct lg_block *block);
 
@@ -29,7 +29,7 @@ static inline void lg_parcel_copy(const struct lg_parcel *parcel, void *to)
     memcpy(to, &parcel->head, sizeof(parcel->head));
 }
 
-/* Gives the parcel's record in a block that the caller owns, or NULL if the job has failed. */
+/* Gives the parcel's record in a block that the caller owns, or nullptr if the job has failed. */
 struct lg_block *lg_parcel_keep(struct lg_node *node, struct lg_parcel *parcel);
 
 /* Frees the parcel's block, unless it was kept. */
@@ -78,4 +78,4 @@ struct lg_queue {
 };
 
 void lg_queue_push(struct lg_heap *heap, struct lg_queue *queue, struct lg_block *block);
-struct lg_block *lg_queue_pop(struct lg_heap *heap, struct lg_queue *queue); /* Or NULL. */
+struct lg_block *lg_queue_pop(struct lg_heap *heap, struct lg_queue *queue); /* Or nullptr. */

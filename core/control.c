@@ -27,7 +27,7 @@ int lg_control_send(int socket, const struct lg_control_message *message, struct
     struct iovec parts[] = {{&preamble, sizeof(preamble)}, {message->body, message->bytes}};
     struct msghdr packet = {.msg_iov = parts, .msg_iovlen = LG_COUNT(parts)};
     size_t fd_bytes = message->fd_count * sizeof(int);
-    union rights rights = {.room = {0}};
+    union rights rights = {.room = {}};
 
     if (fd_bytes) {
         rights.header.cmsg_len = CMSG_LEN(fd_bytes);
@@ -63,7 +63,7 @@ static int await(int socket, uint64_t timeout_ns, struct lg_error *err)
     struct timespec timeout = lg_timespec(timeout_ns);
     struct pollfd watch = {.fd = socket, .events = POLLIN};
     /* The system call itself counts `timeout` down across signals, unlike its wrapper. */
-    long ready = TEMP_FAILURE_RETRY(syscall(SYS_ppoll, &watch, 1, &timeout, NULL, 0));
+    long ready = TEMP_FAILURE_RETRY(syscall(SYS_ppoll, &watch, 1, &timeout, nullptr, 0));
 
     if (ready > 0)
         return 0;
@@ -95,7 +95,7 @@ static int unpack(const struct preamble *preamble, const void *body, size_t byte
 int lg_control_receive(int socket, struct lg_control_message *message, uint64_t timeout_ns,
                        struct lg_error *err)
 {
-    struct preamble preamble = {0};
+    struct preamble preamble = {};
     alignas(uint64_t) char body[BODY_MOST + 1];
     struct iovec parts[] = {{&preamble, sizeof(preamble)}, {body, sizeof(body)}};
     union rights rights;

@@ -1,6 +1,8 @@
 /* Errors. The code that knows the cause writes the message; callers pass it on. */
 #pragma once
 
+#include <stddef.h>
+
 #define LG_ERROR_BYTES 400
 
 struct lg_error {
@@ -19,6 +21,6 @@ static inline int lg_error_result(const struct lg_error *err)
     const int result = -err->code;
 
     if (result >= 0)
-        __builtin_unreachable();
+        unreachable();
     return result;
 }

@@ -16,11 +16,11 @@ static inline void lg_futex_wait(_Atomic uint32_t *word, uint32_t seen, uint32_t
 {
     struct timespec until = lg_timespec(deadline_ns);
 
-    syscall(SYS_futex, word, FUTEX_WAIT_BITSET, seen, &until, NULL, bits);
+    syscall(SYS_futex, word, FUTEX_WAIT_BITSET, seen, &until, nullptr, bits);
 }
 
 /* Wakes up to `count` of those who wait with one of `bits`. */
 static inline void lg_futex_wake(_Atomic uint32_t *word, int count, uint32_t bits)
 {
-    syscall(SYS_futex, word, FUTEX_WAKE_BITSET, count, NULL, NULL, bits);
+    syscall(SYS_futex, word, FUTEX_WAKE_BITSET, count, nullptr, nullptr, bits);
 }

@@ -16,7 +16,7 @@ int32_t lg_launcher_rank(void)
         const char *rank = getenv(variables[i]);
 
         if (rank)
-            return (int32_t)strtol(rank, NULL, 10);
+            return (int32_t)strtol(rank, nullptr, 10);
     }
     return 0;
 }
@@ -35,7 +35,7 @@ bool lg_launcher_leads_one_of_many_nodes(void)
  * count, since a batch script has it too. */
 static int is_rank(pid_t pid)
 {
-    char path[48], *entry = NULL;
+    char path[48], *entry = nullptr;
     size_t room = 0;
     int found = 0;
     FILE *file;

@@ -1,7 +1,6 @@
 /* What the launcher's variables say. For use where neither MPI nor PMIx can be asked. */
 #pragma once
 
-#include <stdbool.h>
 #include <stdint.h>
 #include <sys/types.h>
 

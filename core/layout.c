@@ -143,7 +143,7 @@ INLINE uint64_t walk_part(enum action action, walker *descend, struct walk *walk
 
     address += (uint64_t)part->offset;
     if (!part->size) /* No layout that was built or checked has such a part. */
-        __builtin_unreachable();
+        unreachable();
     if (skip >= part->size) {
         count -= skip / part->size;
         address += skip / part->size * stride;
@@ -210,7 +210,7 @@ static void walk_elements(walker *walk_root, struct walk *walk, const struct lg_
 void lg_layout_pack(const struct lg_layout *layout, uint64_t address, uint64_t offset, void *out,
                     size_t bytes)
 {
-    struct walk walk = {0};
+    struct walk walk = {};
 
     walk_elements(pack_part, &walk, layout, address, offset, (uintptr_t)out, bytes);
 }
@@ -218,7 +218,7 @@ void lg_layout_pack(const struct lg_layout *layout, uint64_t address, uint64_t o
 void lg_layout_unpack(const struct lg_layout *layout, uint64_t address, uint64_t offset,
                       const void *in, size_t bytes)
 {
-    struct walk walk = {0};
+    struct walk walk = {};
 
     walk_elements(unpack_part, &walk, layout, address, offset, (uintptr_t)in, bytes);
 }
@@ -240,7 +240,7 @@ bool lg_layout_bounds(const struct lg_layout *layout, uint64_t bytes, int64_t *l
     *low = *high = 0;
     if (!bytes || !layout->size)
         return !bytes;
-    return !__builtin_mul_overflow((bytes - 1) / layout->size, layout->extent, &reach) &&
-           !__builtin_add_overflow(layout->low, reach < 0 ? reach : 0, low) &&
-           !__builtin_add_overflow(layout->high, reach > 0 ? reach : 0, high);
+    return !ckd_mul(&reach, (bytes - 1) / layout->size, layout->extent) &&
+           !ckd_add(low, layout->low, reach < 0 ? reach : 0) &&
+           !ckd_add(high, layout->high, reach > 0 ? reach : 0);
 }

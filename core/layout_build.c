@@ -51,18 +51,18 @@ static bool measure_part(const struct survey *survey, const struct lg_layout_par
 {
     int64_t size, reach;
 
-    if (!part->count || !part->size || __builtin_mul_overflow(part->count, part->size, &size) ||
-        __builtin_mul_overflow(part->count - 1, part->stride, &reach))
+    if (!part->count || !part->size || ckd_mul(&size, part->count, part->size) ||
+        ckd_mul(&reach, part->count - 1, part->stride))
         return false;
     *span = (struct span){.high = (int64_t)part->size, .size = part->size, .blocks = 1};
     if (part->members && (!measure_group(survey, part, level, span) || span->size != part->size))
         return false;
     span->size = (uint64_t)size;
     span->blocks *= part->count;
-    return !__builtin_add_overflow(span->low, part->offset, &span->low) &&
-           !__builtin_add_overflow(span->high, part->offset, &span->high) &&
-           !__builtin_add_overflow(span->low, reach < 0 ? reach : 0, &span->low) &&
-           !__builtin_add_overflow(span->high, reach > 0 ? reach : 0, &span->high);
+    return !ckd_add(&span->low, span->low, part->offset) &&
+           !ckd_add(&span->high, span->high, part->offset) &&
+           !ckd_add(&span->low, span->low, reach < 0 ? reach : 0) &&
+           !ckd_add(&span->high, span->high, reach > 0 ? reach : 0);
 }
 
 static size_t part_count(const struct lg_layout *layout)
@@ -72,10 +72,10 @@ static size_t part_count(const struct lg_layout *layout)
 
 static int measure(const struct lg_layout *layout, struct span *span)
 {
-    struct span few[8] = {0};
+    struct span few[8] = {};
     struct survey survey = {layout->parts, part_count(layout), few};
 
-    *span = (struct span){0};
+    *span = (struct span){};
     if (!layout->root.size)
         return 0;
     if (survey.count > LG_COUNT(few))
@@ -116,7 +116,7 @@ static void push(struct lg_layout_builder *builder, struct lg_layout_parts *list
 {
     if (list->count == list->room) {
         size_t room = lg_max(2 * list->room, 4);
-        void *grown = room <= UINT32_MAX ? reallocarray(list->at, room, sizeof(part)) : NULL;
+        void *grown = room <= UINT32_MAX ? reallocarray(list->at, room, sizeof(part)) : nullptr;
 
         if (!grown) {
             builder->failed = true;
@@ -254,7 +254,7 @@ static struct lg_layout_part close_outer(struct lg_layout_builder *builder)
         .count = 1, .first = (uint32_t)builder->inner.count, .members = (uint32_t)outer->count};
 
     if (outer->count <= 1)
-        return outer->count ? outer->at[0] : (struct lg_layout_part){0};
+        return outer->count ? outer->at[0] : (struct lg_layout_part){};
     for (size_t i = 0; i < outer->count; i++) {
         outer->at[i].before = root.size;
         root.size += outer->at[i].count * outer->at[i].size;
@@ -267,7 +267,7 @@ int lg_layout_finish(struct lg_layout_builder *builder, int64_t extent, struct l
 {
     const struct lg_layout_part root = close_outer(builder);
     const size_t part_bytes = root.members ? builder->inner.count * sizeof(root) : 0;
-    struct lg_layout *made = builder->failed ? NULL : malloc(sizeof(*made) + part_bytes);
+    struct lg_layout *made = builder->failed ? nullptr : malloc(sizeof(*made) + part_bytes);
     struct span span;
     int rc = -ENOMEM;
 
@@ -281,7 +281,7 @@ int lg_layout_finish(struct lg_layout_builder *builder, int64_t extent, struct l
     free(builder->inner.at);
     free(builder->outer.at);
     free(builder->used);
-    *builder = (struct lg_layout_builder){0};
+    *builder = (struct lg_layout_builder){};
     if (rc) {
         free(made);
         return rc;

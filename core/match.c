@@ -100,8 +100,8 @@ void lg_match_unpost(struct lg_heap *heap, struct lg_matcher *matcher,
 struct lugger_request *lg_match_take_receive(struct lg_heap *heap, struct lg_matcher *matcher,
                                              const struct lg_key *key)
 {
-    struct lugger_request *best = NULL;
-    struct lg_slot *best_slot = NULL;
+    struct lugger_request *best = nullptr;
+    struct lg_slot *best_slot = nullptr;
 
     for (unsigned pattern = 0; pattern < LG_PATTERNS; pattern++) {
         struct lg_key blurred = blur(key, pattern);
@@ -188,7 +188,7 @@ int lg_match_find_message(struct lg_heap *heap, struct lg_matcher *matcher,
     struct lg_slot *slot;
     struct lg_key first;
 
-    *message = NULL;
+    *message = nullptr;
     if (!matcher->oldest)
         return 0;
     /* Messages that are received in order need no index. */

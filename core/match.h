@@ -31,7 +31,7 @@ int lg_match_post(struct lg_heap *heap, struct lg_matcher *matcher, struct lugge
 void lg_match_unpost(struct lg_heap *heap, struct lg_matcher *matcher,
                      struct lugger_request *receive);
 
-/* Removes and returns the oldest receive that a message with this key matches, or NULL. */
+/* Removes and returns the oldest receive that a message with this key matches, or nullptr. */
 struct lugger_request *lg_match_take_receive(struct lg_heap *heap, struct lg_matcher *matcher,
                                              const struct lg_key *key);
 
@@ -41,6 +41,6 @@ int lg_match_add_message(struct lg_heap *heap, struct lg_matcher *matcher,
 void lg_match_remove_message(struct lg_heap *heap, struct lg_matcher *matcher,
                              struct lg_block *message);
 
-/* Finds the oldest message that matches, or NULL. */
+/* Finds the oldest message that matches, or nullptr. */
 int lg_match_find_message(struct lg_heap *heap, struct lg_matcher *matcher,
                           const struct lg_key *pattern, struct lg_block **message);

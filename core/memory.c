@@ -13,13 +13,13 @@ void *lg_memory_map(const struct lg_memory *memory, uint64_t address, uint64_t b
 
     if (memory->way == LG_WAY_SELF)
         return (void *)address;
-    return offset < size && bytes <= size - offset ? (char *)memory->heap + offset : NULL;
+    return offset < size && bytes <= size - offset ? (char *)memory->heap + offset : nullptr;
 }
 
 static const struct lg_layout *layout_of(const struct lg_memory *memory,
                                          const struct lg_buffer *buffer)
 {
-    return buffer->layout ? lg_at(memory->heap, buffer->layout) : NULL;
+    return buffer->layout ? lg_at(memory->heap, buffer->layout) : nullptr;
 }
 
 /* Gives the buffer's address in this process, if it has one. */

@@ -19,7 +19,7 @@ struct lg_memory {
     int fd;
 };
 
-/* Our pointer to a range of the rank's memory, or NULL if only a system call reaches it. */
+/* Our pointer to a range of the rank's memory, or nullptr if only a system call reaches it. */
 void *lg_memory_map(const struct lg_memory *memory, uint64_t address, uint64_t bytes);
 
 /* Copy packed bytes from `offset` on. A bad buffer gives -EFAULT, and a dead rank -ESRCH. */

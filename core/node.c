@@ -31,10 +31,10 @@ static struct plan plan_of(const struct lg_node_shape *shape)
 
 static void *map(int fd, uint64_t bytes)
 {
-    void *base = mmap(NULL, bytes, PROT_READ | PROT_WRITE, MAP_SHARED | MAP_NORESERVE, fd, 0);
+    void *base = mmap(nullptr, bytes, PROT_READ | PROT_WRITE, MAP_SHARED | MAP_NORESERVE, fd, 0);
 
     if (base == MAP_FAILED)
-        return NULL;
+        return nullptr;
     madvise(base, bytes, MADV_DONTFORK);
     madvise(base, bytes, MADV_DONTDUMP);
     return base;
@@ -142,7 +142,7 @@ void lg_node_close(struct lg_node *node)
     munmap(node->segment, node->shape.bytes);
     if (node->doorbell >= 0)
         close(node->doorbell);
-    node->segment = NULL;
+    node->segment = nullptr;
 }
 
 struct lg_rank lg_node_rank(struct lg_node *node, uint32_t local)

@@ -13,7 +13,7 @@ static char home[PATH_MAX];
 /* Runs at load time, because a relative name loses its meaning when the program changes folder. */
 __attribute__((constructor)) static void find_home(void)
 {
-    struct link_map *object = NULL;
+    struct link_map *object = nullptr;
     Dl_info info;
 
     if (dladdr1(home, &info, (void **)&object, RTLD_DL_LINKMAP) &&

@@ -8,7 +8,7 @@
 struct lg_draft {
     struct lg_record head;
     struct lg_record *record;
-    struct lg_block *block;          /* Holds `record`, or is NULL. */
+    struct lg_block *block;          /* Holds `record`, or is nullptr. */
     struct lg_ring *ring;            /* Where it goes. */
     struct lg_rank_state *addressee; /* The owner of `ring`, if that is an inbox. */
 };
@@ -18,8 +18,8 @@ static inline bool lg_record_is_for_rank(const struct lg_record *head)
     return head->type < LG_RECORD_JOB;
 }
 
-/* Returns the whole record, of which the caller fills in what follows the header, or NULL if the
- * job has failed. `outbox` may be NULL for a record that goes to an inbox. */
+/* Returns the whole record, of which the caller fills in what follows the header, or nullptr if the
+ * job has failed. `outbox` may be nullptr for a record that goes to an inbox. */
 static inline void *lg_post_begin(struct lg_node *node, struct lg_ring *outbox,
                                   struct lg_record head, struct lg_draft *draft)
 {
@@ -27,13 +27,13 @@ static inline void *lg_post_begin(struct lg_node *node, struct lg_ring *outbox,
     bool direct = place.node == node->shape.index && lg_record_is_for_rank(&head);
 
     draft->head = head;
-    draft->addressee = direct ? &node->segment->ranks[place.local] : NULL;
+    draft->addressee = direct ? &node->segment->ranks[place.local] : nullptr;
     draft->ring = direct ? &draft->addressee->inbox : outbox;
-    draft->block = NULL;
+    draft->block = nullptr;
     if (head.bytes <= LG_INLINE_MOST && (draft->record = lg_ring_reserve(draft->ring, head.bytes)))
         return draft->record;
     draft->block = lg_block_new(node, head.bytes, head.from);
-    return draft->record = draft->block ? lg_block_record(draft->block) : NULL;
+    return draft->record = draft->block ? lg_block_record(draft->block) : nullptr;
 }
 
 /* Wakes nobody. Returns true if the record must not wait for an absent addressee. */

@@ -145,7 +145,7 @@ struct lugger_request *lg_receive_claim(struct lg_rank *rank, const struct lg_ke
     /* An earlier message in the inbox has the first pick. */
     if (!lg_ring_is_empty(&rank->state->inbox) ||
         !(request = lg_match_take_receive(rank->node->heap, &rank->state->matcher, key)))
-        return NULL;
+        return nullptr;
     request->status = (struct lugger_status){key->source, key->tag, .bytes = bytes};
     note_match(rank, request);
     return request;
@@ -208,7 +208,7 @@ int lg_receive_post(struct lg_rank *rank, struct lugger_request *request)
 {
     struct lg_matcher *matcher = &rank->state->matcher;
     struct lg_heap *heap = rank->node->heap;
-    struct lg_block *message = NULL;
+    struct lg_block *message = nullptr;
 
     if (matcher->oldest && find_message(rank, &request->key, &message))
         return -ECONNABORTED;
@@ -276,7 +276,7 @@ static inline int hear_message(struct lg_rank *rank, struct lg_parcel *parcel)
     const struct lg_key key = ((const struct lg_envelope *)parcel->record)->key;
     struct lg_matcher *matcher = &rank->state->matcher;
     struct lg_heap *heap = rank->node->heap;
-    struct lg_arrival *arrival = NULL;
+    struct lg_arrival *arrival = nullptr;
     struct lugger_request *request;
     struct lg_block *message;
     int rc;
@@ -329,7 +329,7 @@ static void hear_revoke(struct lg_rank *rank, const struct lg_parcel *parcel)
     uint64_t id = ((const struct lg_signal *)parcel->record)->id;
     struct lg_slot *slot = find_arrival(rank, parcel, id);
     struct lg_heap *heap = rank->node->heap;
-    struct lg_arrival *arrival = slot ? lg_at(heap, slot->value) : NULL;
+    struct lg_arrival *arrival = slot ? lg_at(heap, slot->value) : nullptr;
 
     if (!arrival || !arrival->message) /* Too late: the sender hears MATCHED instead. */
         return;

@@ -17,14 +17,14 @@ int lg_receive_post(struct lg_rank *rank, struct lugger_request *request);
 
 void lg_receive_cancel(struct lg_rank *rank, struct lugger_request *request);
 
-/* Returns 1 and describes the oldest message that matches, or returns 0. With `taken` not NULL, it
- * takes the message out of matching, for lg_receive_taken(). */
+/* Returns 1 and describes the oldest message that matches, or returns 0. With `taken` not nullptr,
+ * it takes the message out of matching, for lg_receive_taken(). */
 int lg_receive_probe(struct lg_rank *rank, const struct lg_key *pattern,
                      struct lugger_status *status, lg_ref *taken);
 int lg_receive_taken(struct lg_rank *rank, struct lugger_request *request, lg_ref message);
 
 /* For a message from the rank to itself, which then needs no record. Returns the receive that it
- * matches, with its status set, for the caller to fill and finish; or NULL. */
+ * matches, with its status set, for the caller to fill and finish; or nullptr. */
 struct lugger_request *lg_receive_claim(struct lg_rank *rank, const struct lg_key *key,
                                         uint64_t bytes);
 

@@ -85,5 +85,5 @@ static inline struct lg_record *lg_block_record(struct lg_block *block)
 struct lg_parcel {
     struct lg_record head;  /* A private, checked copy: other processes can write to `record`. */
     const void *record;     /* head.bytes bytes, aligned to 8, valid until the handler returns. */
-    struct lg_block *block; /* Holds `record`, or is NULL. See lg_parcel_keep(). */
+    struct lg_block *block; /* Holds `record`, or is nullptr. See lg_parcel_keep(). */
 };

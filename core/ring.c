@@ -117,7 +117,7 @@ int lg_ring_peek(struct lg_heap *heap, struct lg_ring *ring, struct lg_parcel *p
         if (bytes) {
             if (bytes < sizeof(*record) || bytes > LG_INLINE_MOST)
                 return malformed(err, "length", bytes);
-            *parcel = (struct lg_parcel){*record, record, NULL};
+            *parcel = (struct lg_parcel){*record, record, nullptr};
             parcel->head.bytes = bytes;
             ring->peeked = lg_lines(bytes);
             return parcel->head.type == INDIRECT ? open_block(heap, parcel->head.to, parcel, err)

@@ -54,14 +54,14 @@ static inline bool lg_ring_has_room(struct lg_ring *ring)
     return lg_ring_fits(ring, lg_load(&ring->tail), lg_lines(LG_INLINE_MOST));
 }
 
-/* For up to LG_INLINE_MOST bytes. Returns NULL if the record must go in a block instead. */
+/* For up to LG_INLINE_MOST bytes. Returns nullptr if the record must go in a block instead. */
 static inline struct lg_record *lg_ring_reserve(struct lg_ring *ring, uint32_t bytes)
 {
     uint64_t tail = lg_load(&ring->tail), lines = lg_lines(bytes);
 
     do {
         if (lg_unlikely(!lg_ring_fits(ring, tail, (uint32_t)lines)))
-            return NULL;
+            return nullptr;
     } while (!atomic_compare_exchange_weak_explicit(&ring->tail, &tail, tail + (lines << 32),
                                                     memory_order_relaxed, memory_order_relaxed));
     return lg_ring_at(ring, (uint32_t)(tail >> 32));

@@ -58,7 +58,7 @@ struct part {
     uint64_t offset;
     uint32_t bytes;
     uint32_t to;
-    struct lg_credit *credit; /* Already taken for it, or NULL. */
+    struct lg_credit *credit; /* Already taken for it, or nullptr. */
     bool urgent, asks, quiet;
 };
 
@@ -181,7 +181,7 @@ static struct lg_stream *find_stream(struct lg_rank *rank, uint64_t id)
 {
     struct lg_slot *slot = find_slot(rank, id);
 
-    return slot ? lg_at(rank->node->heap, slot->value) : NULL;
+    return slot ? lg_at(rank->node->heap, slot->value) : nullptr;
 }
 
 static struct lugger_request *request_of(struct lg_rank *rank, const struct lg_stream *stream)

@@ -114,7 +114,7 @@ int lg_service_ask(const char *path, enum lg_service_op op, uint64_t memory_budg
 void lg_policy_format(const struct lg_settings *settings, unsigned scopes, char *text, size_t room)
 {
     text[0] = '\0';
-    for (const struct lg_setting *s = NULL; (s = lg_setting_next(s, scopes));) {
+    for (const struct lg_setting *s = nullptr; (s = lg_setting_next(s, scopes));) {
         const size_t used = strlen(text);
         char value[LG_VALUE_BYTES];
 

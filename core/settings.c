@@ -20,58 +20,58 @@ enum {
     ANY = JOB | RUN | CONFIG
 };
 
-static const char *const copy_words[] = {"auto", "procfs", NULL};
-static const char *const collective_words[] = {"auto", "all", NULL};
-static const char *const native_words[] = {"p2p", "collectives", "reductions", "rma", NULL};
+static const char *const copy_words[] = {"auto", "procfs", nullptr};
+static const char *const collective_words[] = {"auto", "all", nullptr};
+static const char *const native_words[] = {"p2p", "collectives", "reductions", "rma", nullptr};
 
 /* docs/settings.md repeats each row, and a test compares the two. */
 static const struct lg_setting table[] = {
     {"provider", "NAME", "", "The libfabric provider. Unset: FI_PROVIDER, or the best there is.",
-     JOB | CONFIG, FIELD(NAME, provider, NULL)},
+     JOB | CONFIG, FIELD(NAME, provider, nullptr)},
     {"interface", "NAME", "", "The network interface or device. Unset: one that reaches the peers.",
-     JOB | CONFIG, FIELD(NAME, interface, NULL)},
+     JOB | CONFIG, FIELD(NAME, interface, nullptr)},
     {"ports", "LOW-HIGH", "any", "The TCP ports that engines may listen on.", JOB | CONFIG,
-     FIELD(PORTS, ports, NULL)},
+     FIELD(PORTS, ports, nullptr)},
     {"engine-cpus", "LIST", "", "CPUs that no rank uses, on which the engine polls.", JOB,
-     FIELD(CPUS, engine_cpus, NULL)},
+     FIELD(CPUS, engine_cpus, nullptr)},
     {"ranks-per-engine", "N", "0", "How many ranks of a node share an engine. 0: automatic.", JOB,
-     FIELD(COUNT, ranks_per_engine, NULL)},
+     FIELD(COUNT, ranks_per_engine, nullptr)},
     {"copy", "HOW", "auto", "How the engine reaches the memory of ranks: auto or procfs.", JOB,
      FIELD(CHOICE, copy, copy_words)},
     {"memory-budget", "SIZE", "0",
      "Buffered messages for each engine. 0: 256M a rank, at most 1/16 of memory.", JOB | CONFIG,
-     FIELD(SIZE, memory_budget, NULL)},
+     FIELD(SIZE, memory_budget, nullptr)},
     {"heap-size", "SIZE", "0", "Address space for shared memory. 0: 4 times memory.", JOB,
-     FIELD(SIZE, heap_size, NULL)},
+     FIELD(SIZE, heap_size, nullptr)},
     {"peer-timeout", "TIME", "60s", "How long a node may be silent before the job fails.",
-     JOB | CONFIG, FIELD(DURATION, peer_timeout_ns, NULL)},
+     JOB | CONFIG, FIELD(DURATION, peer_timeout_ns, nullptr)},
     {"start-timeout", "TIME", "30s", "How long each step of start-up may take.", JOB | CONFIG,
-     FIELD(DURATION, start_timeout_ns, NULL)},
-    {"short-slice", NULL, "yes", "Ask the scheduler to wake the engine sooner (Linux 6.12).",
-     JOB | CONFIG, FIELD(SWITCH, short_slice, NULL)},
+     FIELD(DURATION, start_timeout_ns, nullptr)},
+    {"short-slice", nullptr, "yes", "Ask the scheduler to wake the engine sooner (Linux 6.12).",
+     JOB | CONFIG, FIELD(SWITCH, short_slice, nullptr)},
     {"service-socket", "PATH", "/run/lugger/luggerd.sock", "Where the node service listens.", JOB,
-     FIELD(PATH, service_socket, NULL)},
+     FIELD(PATH, service_socket, nullptr)},
 
-    {"require", NULL, "no", "Fail instead of falling back to the native MPI.", RUN,
-     FIELD(SWITCH, require, NULL)},
+    {"require", nullptr, "no", "Fail instead of falling back to the native MPI.", RUN,
+     FIELD(SWITCH, require, nullptr)},
     {"native", "LIST", "none", "Calls left to the native MPI: p2p, collectives, reductions, rma.",
      RUN, FIELD(SET, native, native_words)},
     {"collectives", "WHICH", "auto",
      "Blocking collectives to carry: all, or auto for those that gain.", RUN,
      FIELD(CHOICE, collectives, collective_words)},
     {"stats", "FILE", "", "Write the job's counters there as JSON at the end.", RUN,
-     FIELD(PATH, stats, NULL)},
-    {"summary", NULL, "no", "Say at the end what lugger carried and what stayed native.", RUN,
-     FIELD(SWITCH, summary, NULL)},
-    {"host-buffers", NULL, "no", "The program uses a GPU but passes only host memory to MPI.", RUN,
-     FIELD(SWITCH, host_buffers, NULL)},
+     FIELD(PATH, stats, nullptr)},
+    {"summary", nullptr, "no", "Say at the end what lugger carried and what stayed native.", RUN,
+     FIELD(SWITCH, summary, nullptr)},
+    {"host-buffers", nullptr, "no", "The program uses a GPU but passes only host memory to MPI.",
+     RUN, FIELD(SWITCH, host_buffers, nullptr)},
 
     {"reserved-cpus", "LIST", "", "CPUs that are kept free of jobs, for engines to poll on.",
-     CONFIG, FIELD(CPUS, reserved_cpus, NULL)},
+     CONFIG, FIELD(CPUS, reserved_cpus, nullptr)},
     {"engines-per-user", "N", "16", "How many engines one user may run at once. 0: no limit.",
-     CONFIG, FIELD(COUNT, engines_per_user, NULL)},
+     CONFIG, FIELD(COUNT, engines_per_user, nullptr)},
     {"memory-per-user", "SIZE", "0", "The sum of one user's memory budgets. 0: no limit.", CONFIG,
-     FIELD(SIZE, memory_per_user, NULL)},
+     FIELD(SIZE, memory_per_user, nullptr)},
 };
 static_assert(LG_COUNT(table) <= 64, "`given` has a bit for each row");
 
@@ -85,14 +85,14 @@ const struct lg_setting *lg_setting_next(const struct lg_setting *previous, unsi
     for (size_t i = previous ? (size_t)(previous - table) + 1 : 0; i < LG_COUNT(table); i++)
         if (table[i].scopes & scopes)
             return &table[i];
-    return NULL;
+    return nullptr;
 }
 
 static struct lg_suggestion nearest(const char *name, unsigned scopes)
 {
     struct lg_suggestion suggestion = {.typed = name};
 
-    for (const struct lg_setting *s = NULL; (s = lg_setting_next(s, scopes));)
+    for (const struct lg_setting *s = nullptr; (s = lg_setting_next(s, scopes));)
         lg_suggest(&suggestion, s->name);
     return suggestion;
 }
@@ -101,7 +101,7 @@ const struct lg_setting *lg_setting_find(const char *name, unsigned scopes, stru
 {
     const char *meant;
 
-    for (const struct lg_setting *s = NULL; (s = lg_setting_next(s, scopes));)
+    for (const struct lg_setting *s = nullptr; (s = lg_setting_next(s, scopes));)
         if (lg_word_distance(name, s->name) == 0)
             return s;
     meant = nearest(name, scopes).best;
@@ -109,7 +109,7 @@ const struct lg_setting *lg_setting_find(const char *name, unsigned scopes, stru
         lg_error_set(err, EINVAL, "'%.60s' is no setting here; did you mean '%s'?", name, meant);
     else
         lg_error_set(err, EINVAL, "'%.60s' is no setting here", name);
-    return NULL;
+    return nullptr;
 }
 
 static const char *variable_of(const char *name, char variable[LG_SETTING_NAME_BYTES])
@@ -251,7 +251,7 @@ int lg_settings_set(struct lg_settings *settings, const char *name, const char *
 int lg_settings_from_environment(struct lg_settings *settings, struct lg_error *err)
 {
     lg_settings_defaults(settings);
-    for (const struct lg_setting *s = NULL; (s = lg_setting_next(s, JOB | RUN));) {
+    for (const struct lg_setting *s = nullptr; (s = lg_setting_next(s, JOB | RUN));) {
         char variable[LG_SETTING_NAME_BYTES];
         const char *value = getenv(lg_setting_variable(s, variable));
         struct lg_error cause;
@@ -305,7 +305,7 @@ bool lg_settings_find_stray(struct lg_error *note)
 void lg_settings_overlay(struct lg_settings *settings, const struct lg_settings *from,
                          unsigned scopes)
 {
-    for (const struct lg_setting *s = NULL; (s = lg_setting_next(s, scopes));) {
+    for (const struct lg_setting *s = nullptr; (s = lg_setting_next(s, scopes));) {
         if (lg_setting_is_given(s, from)) {
             memcpy((char *)settings + s->offset, (const char *)from + s->offset, s->bytes);
             settings->given |= bit_of(s);
@@ -317,7 +317,7 @@ int lg_settings_check(const struct lg_settings *settings, struct lg_error *err)
 {
     struct lg_settings again;
 
-    for (const struct lg_setting *s = NULL; (s = lg_setting_next(s, ANY));) {
+    for (const struct lg_setting *s = nullptr; (s = lg_setting_next(s, ANY));) {
         const char *field = (const char *)settings + s->offset, *copy = (char *)&again + s->offset;
         const bool is_text = s->type >= LG_VALUE_NAME;
         char text[LG_VALUE_BYTES];

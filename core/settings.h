@@ -61,18 +61,18 @@ enum lg_scope {
 
 struct lg_setting {
     const char *name;     /* The flag without its dashes, and the config key. */
-    const char *argument; /* Such as "SIZE". NULL for a switch, whose flag alone means "yes". */
+    const char *argument; /* Such as "SIZE". nullptr for a switch, whose flag alone means "yes". */
     const char *initial;  /* The default, as lg_setting_parse() takes it. */
     const char *help;     /* A sentence. */
     unsigned scopes;      /* enum lg_scope bits */
     enum lg_value_type type;
     size_t offset, bytes;     /* Of its field in struct lg_settings. */
-    const char *const *words; /* The choices, ending in NULL. */
+    const char *const *words; /* The choices, ending in nullptr. */
 };
 
 #define LG_SETTING_NAME_BYTES 48
 
-/* Walks the settings that have one of `scopes`. Start with NULL; it ends with NULL. */
+/* Walks the settings that have one of `scopes`. Start with nullptr; it ends with nullptr. */
 const struct lg_setting *lg_setting_next(const struct lg_setting *previous, unsigned scopes);
 
 /* Letter case does not matter, and `_` stands for `-`. The error suggests the nearest name. */
@@ -94,7 +94,8 @@ bool lg_setting_is_given(const struct lg_setting *setting, const struct lg_setti
 
 void lg_settings_defaults(struct lg_settings *settings);
 
-/* Sets one setting, named like its flag without the dashes, from text. NULL turns a switch on. */
+/* Sets one setting, named like its flag without the dashes, from text. nullptr turns a switch on.
+ */
 int lg_settings_set(struct lg_settings *settings, const char *name, const char *value,
                     struct lg_error *err);
 

@@ -6,7 +6,7 @@
 /* Set `typed`, leave the rest zero, and offer each candidate. */
 struct lg_suggestion {
     const char *typed;
-    const char *best; /* The nearest candidate so far, or NULL if none was near. */
+    const char *best; /* The nearest candidate so far, or nullptr if none was near. */
     size_t distance;
 };
 

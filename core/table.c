@@ -34,9 +34,9 @@ struct lg_slot *lg_table_find(struct lg_heap *heap, const struct lg_table *table
     struct lg_slot *slot;
 
     if (!table->count)
-        return NULL;
+        return nullptr;
     slot = probe(lg_at(heap, table->slots), table->room, key, hash_of(key));
-    return slot->value ? slot : NULL;
+    return slot->value ? slot : nullptr;
 }
 
 struct lg_slot *lg_table_next(struct lg_heap *heap, const struct lg_table *table,
@@ -47,7 +47,7 @@ struct lg_slot *lg_table_next(struct lg_heap *heap, const struct lg_table *table
     for (struct lg_slot *slot = previous ? previous + 1 : slots; slot < slots + table->room; slot++)
         if (slot->value)
             return slot;
-    return NULL;
+    return nullptr;
 }
 
 __attribute__((noinline)) static bool resize(struct lg_heap *heap, struct lg_table *table,
@@ -59,7 +59,7 @@ __attribute__((noinline)) static bool resize(struct lg_heap *heap, struct lg_tab
     if (!ref)
         return false;
     memset(slots, 0, room * sizeof(*slots));
-    for (struct lg_slot *old = NULL; (old = lg_table_next(heap, table, old));)
+    for (struct lg_slot *old = nullptr; (old = lg_table_next(heap, table, old));)
         *probe(slots, room, &old->key, old->hash) = *old;
     if (table->room)
         lg_heap_free(heap, table->slots, table->room * sizeof(*slots));
@@ -76,7 +76,7 @@ struct lg_slot *lg_table_add(struct lg_heap *heap, struct lg_table *table, const
 
     if (lg_unlikely(table->count >= table->room / 2) &&
         !resize(heap, table, table->room ? 2 * table->room : FIRST_ROOM))
-        return NULL;
+        return nullptr;
     slot = probe(lg_at(heap, table->slots), table->room, key, hash);
     if (!slot->value) {
         *slot = (struct lg_slot){*key, hash, value};

@@ -25,12 +25,12 @@ struct lg_table {
 struct lg_slot *lg_table_find(struct lg_heap *heap, const struct lg_table *table,
                               const struct lg_key *key);
 
-/* Gives the key's slot, which holds `value` if it is new, or NULL when the heap is used up. */
+/* Gives the key's slot, which holds `value` if it is new, or nullptr when the heap is used up. */
 struct lg_slot *lg_table_add(struct lg_heap *heap, struct lg_table *table, const struct lg_key *key,
                              lg_ref value);
 
 void lg_table_remove(struct lg_heap *heap, struct lg_table *table, struct lg_slot *slot);
 
-/* Visits the used slots. Start with NULL; it ends with NULL. */
+/* Visits the used slots. Start with nullptr; it ends with nullptr. */
 struct lg_slot *lg_table_next(struct lg_heap *heap, const struct lg_table *table,
                               struct lg_slot *previous);

@@ -30,7 +30,7 @@ static const struct unit size_units[] = {
     {"KiB", LG_KIB},
     {"", 1},
     {"B", 1},
-    {NULL, 0},
+    {nullptr, 0},
 };
 
 static const struct unit time_units[] = {
@@ -43,7 +43,7 @@ static const struct unit time_units[] = {
     {"ms", LG_NS_PER_MS},
     {"us", LG_NS_PER_US},
     {"ns", 1},
-    {NULL, 0},
+    {nullptr, 0},
 };
 
 static bool is_digit(char c)
@@ -59,8 +59,7 @@ static bool take_number(const char **text, uint64_t most, uint64_t *number)
     if (!is_digit(*next))
         return false;
     for (*number = 0; is_digit(*next); next++)
-        if (__builtin_mul_overflow(*number, 10, number) ||
-            __builtin_add_overflow(*number, *next - '0', number) || *number > most)
+        if (ckd_mul(number, *number, 10) || ckd_add(number, *number, *next - '0') || *number > most)
             return false;
     *text = next;
     return true;
@@ -121,7 +120,8 @@ static const char *format_quantity(uint64_t quantity, const struct unit *unit, c
 
 int lg_parse_switch(const char *text, bool *on, struct lg_error *err)
 {
-    static const char *const words[] = {"no", "yes", "off", "on", "false", "true", "0", "1", NULL};
+    static const char *const words[] = {"no",   "yes", "off", "on",   "false",
+                                        "true", "0",   "1",   nullptr};
     uint32_t index = 0;
 
     if (lg_parse_choice(text, words, &index, err) < 0)

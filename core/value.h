@@ -33,7 +33,7 @@ int lg_parse_size(const char *text, uint64_t *bytes, struct lg_error *err);  /* 
 int lg_parse_duration(const char *text, uint64_t *ns, struct lg_error *err); /* Seconds if bare. */
 int lg_parse_ports(const char *text, struct lg_range *ports, struct lg_error *err);
 int lg_parse_cpus(const char *text, cpu_set_t *cpus, struct lg_error *err);
-/* `words` ends in NULL. A set is a comma-separated list of them, or "all" or "none". */
+/* `words` ends in nullptr. A set is a comma-separated list of them, or "all" or "none". */
 int lg_parse_choice(const char *text, const char *const *words, uint32_t *index,
                     struct lg_error *err);
 int lg_parse_set(const char *text, const char *const *words, uint32_t *bits, struct lg_error *err);

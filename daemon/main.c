@@ -37,7 +37,7 @@ static int check_config(const struct lg_service_options *options)
         lg_log(LOG_ERR, "%s", err.text);
         return EX_CONFIG;
     }
-    for (const struct lg_setting *s = NULL; (s = lg_setting_next(s, LG_SCOPE_CONFIG));) {
+    for (const struct lg_setting *s = nullptr; (s = lg_setting_next(s, LG_SCOPE_CONFIG));) {
         char value[LG_VALUE_BYTES];
 
         lg_setting_format(s, &config, value);
@@ -60,9 +60,12 @@ static int run_service(const struct lg_service_options *options)
 static int run_command_line(int argc, char **argv)
 {
     static const struct option flags[] = {
-        {"config", required_argument, NULL, 'c'}, {"check-config", optional_argument, NULL, 't'},
-        {"socket", required_argument, NULL, 's'}, {"version", no_argument, NULL, 'V'},
-        {"help", no_argument, NULL, 'h'},         {NULL, 0, NULL, 0},
+        {"config", required_argument, nullptr, 'c'},
+        {"check-config", optional_argument, nullptr, 't'},
+        {"socket", required_argument, nullptr, 's'},
+        {"version", no_argument, nullptr, 'V'},
+        {"help", no_argument, nullptr, 'h'},
+        {nullptr, 0, nullptr, 0},
     };
     static struct lg_settings defaults;
     struct lg_service_options options = {.socket_path = defaults.service_socket};
@@ -70,7 +73,7 @@ static int run_command_line(int argc, char **argv)
     int flag;
 
     lg_settings_defaults(&defaults);
-    while ((flag = getopt_long(argc, argv, "c:ts:Vh", flags, NULL)) != -1 && flag != '?') {
+    while ((flag = getopt_long(argc, argv, "c:ts:Vh", flags, nullptr)) != -1 && flag != '?') {
         if (flag == 'h')
             return print_help(&defaults);
         if (flag == 'V')
@@ -96,7 +99,7 @@ int main(int argc, char **argv)
     static struct lg_settings policy;
 
     if (argc == 2 && strcmp(argv[1], "--engine") == 0)
-        return lg_engine_main(LG_CONTROL_FD, NULL);
+        return lg_engine_main(LG_CONTROL_FD, nullptr);
     if (argc == 3 && strcmp(argv[1], LG_SPAWN_FLAG) == 0)
         return lg_spawn_enter(argv[2], &policy) ? lg_engine_main(LG_CONTROL_FD, &policy)
                                                 : EXIT_FAILURE;

@@ -38,7 +38,7 @@ int main(void)
     check(lugger_isend(job, outgoing, sizeof(outgoing), (rank + 1) % size, TAG, &requests[1]));
     for (int i = 0; i < COUNT; i++) /* The blocks travel meanwhile. */
         sum += outgoing[i];
-    check(lugger_waitall(job, 2, requests, NULL));
+    check(lugger_waitall(job, 2, requests, nullptr));
 
     for (int i = 0; i < COUNT; i++)
         sum += incoming[i];

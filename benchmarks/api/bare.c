@@ -8,34 +8,30 @@ lugger_t *api_job;
 static struct lg_pmix *pmix;
 static int32_t my_rank, job_size;
 
-int MPI_Init_thread(int *argc, char ***argv, int wanted, int *level)
+int MPI_Init_thread(int *, char ***, int wanted, int *level)
 {
     struct lg_error err;
 
-    (void)argc, (void)argv;
     *level = wanted;
     return checked(lg_pmix_open(&pmix, &my_rank, &job_size, 30 * LG_NS_PER_S, &err));
 }
 
-int MPI_Comm_rank(lugger_t *job, int *rank)
+int MPI_Comm_rank(lugger_t *, int *rank)
 {
-    (void)job;
     *rank = my_rank;
     return 0;
 }
 
-int MPI_Comm_size(lugger_t *job, int *ranks)
+int MPI_Comm_size(lugger_t *, int *ranks)
 {
-    (void)job;
     *ranks = job_size;
     return 0;
 }
 
-int MPI_Barrier(lugger_t *job)
+int MPI_Barrier(lugger_t *)
 {
     char mine = 0, *all = malloc(job_size);
 
-    (void)job;
     checked(all ? lg_pmix_allgather(&mine, all, 1, pmix) : LUGGER_ERR_MEMORY);
     free(all);
     return 0;

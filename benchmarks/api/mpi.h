@@ -54,9 +54,9 @@ static inline int allgatherv(lugger_t *job, const void *mine, void *all, const i
 #define MPI_ANY_SOURCE LUGGER_ANY_SOURCE
 #define MPI_ANY_TAG LUGGER_ANY_TAG
 #define MPI_TAG tag
-#define MPI_REQUEST_NULL NULL
-#define MPI_STATUS_IGNORE NULL
-#define MPI_STATUSES_IGNORE NULL
+#define MPI_REQUEST_NULL nullptr
+#define MPI_STATUS_IGNORE nullptr
+#define MPI_STATUSES_IGNORE nullptr
 #define MPI_BYTE LUGGER_UINT8
 #define MPI_INT LUGGER_INT32
 #define MPI_LONG LUGGER_INT64
@@ -114,13 +114,13 @@ static inline int allgatherv(lugger_t *job, const void *mine, void *all, const i
 #define MPI_Put(data, n, type, at, offset, n2, type2, window) \
     checked(lugger_put(window, data, bytes_of(n, type), at, offset))
 #define MPI_Get(data, n, type, at, offset, n2, type2, window) \
-    checked(lugger_get(window, data, bytes_of(n, type), at, offset, NULL))
+    checked(lugger_get(window, data, bytes_of(n, type), at, offset, nullptr))
 #define MPI_Accumulate(data, n, type, at, offset, n2, type2, op, window) \
     checked(lugger_accumulate(window, data, n, type, op, at, offset))
 #define MPI_Get_accumulate(data, n, type, old, n2, type2, at, offset, n3, type3, op, window) \
-    checked(lugger_fetch_accumulate(window, data, old, n, type, op, at, offset, NULL))
+    checked(lugger_fetch_accumulate(window, data, old, n, type, op, at, offset, nullptr))
 #define MPI_Fetch_and_op(data, old, type, at, offset, op, window) \
-    checked(lugger_fetch_accumulate(window, data, old, 1, type, op, at, offset, NULL))
+    checked(lugger_fetch_accumulate(window, data, old, 1, type, op, at, offset, nullptr))
 #define MPI_Compare_and_swap(desired, expected, old, type, at, offset, window) \
-    checked(lugger_compare_swap(window, desired, expected, old, type, at, offset, NULL))
+    checked(lugger_compare_swap(window, desired, expected, old, type, at, offset, nullptr))
 /* clang-format on */

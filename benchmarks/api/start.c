@@ -2,9 +2,8 @@
 
 lugger_t *api_job;
 
-int MPI_Init_thread(int *argc, char ***argv, int wanted, int *level)
+int MPI_Init_thread(int *, char ***, int wanted, int *level)
 {
-    (void)argc, (void)argv;
     *level = wanted;
     return checked(lugger_init(&api_job));
 }

@@ -91,8 +91,8 @@ static void communicators(void)
 
 const struct operation collective_operations[] = {
 #ifndef LUGGER_H
-    {"split", split, ITEMS, NULL, NULL},
-    {"communicators", communicators, ITEMS, NULL, NULL},
+    {"split", split, ITEMS, nullptr, nullptr},
+    {"communicators", communicators, ITEMS, nullptr, nullptr},
 #endif
-    COLLECTIVES(ROWS){0},
+    COLLECTIVES(ROWS){},
 };

@@ -23,12 +23,12 @@ static void close_requests(void)
 
 static void signal_partner(void)
 {
-    MPI_Send(NULL, 0, MPI_BYTE, partner, SIGNAL_TAG, WORLD);
+    MPI_Send(nullptr, 0, MPI_BYTE, partner, SIGNAL_TAG, WORLD);
 }
 
 static void await_partner(void)
 {
-    MPI_Recv(NULL, 0, MPI_BYTE, partner, SIGNAL_TAG, WORLD, MPI_STATUS_IGNORE);
+    MPI_Recv(nullptr, 0, MPI_BYTE, partner, SIGNAL_TAG, WORLD, MPI_STATUS_IGNORE);
 }
 
 static void round_trip(void (*send)(void), void (*receive)(void))
@@ -173,7 +173,7 @@ static void *talk(void *received)
             MPI_Send((double *)out + tag, 1, MPI_DOUBLE, partner, tag, WORLD);
         else
             MPI_Recv(received, 1, MPI_DOUBLE, partner, tag, WORLD, MPI_STATUS_IGNORE);
-    return NULL;
+    return nullptr;
 }
 
 static void threads(void)
@@ -184,9 +184,9 @@ static void threads(void)
     if (talking > MOST_THREADS)
         job_fail("too many threads");
     for (long i = 0; i < talking; i++)
-        pthread_create(&talkers[i], NULL, talk, (double *)in + i);
+        pthread_create(&talkers[i], nullptr, talk, (double *)in + i);
     for (long i = 0; i < talking; i++)
-        pthread_join(talkers[i], NULL);
+        pthread_join(talkers[i], nullptr);
 }
 
 #ifndef LUGGER_H
@@ -267,23 +267,23 @@ static void close_persistent(void)
 #endif
 
 const struct operation message_operations[] = {
-    {"pingpong", pingpong, BYTES, NULL, NULL},
-    {"wildcard", wildcard, BYTES, NULL, NULL},
-    {"probe", probe, BYTES, NULL, NULL},
-    {"test", test, BYTES, NULL, NULL},
-    {"empty_iprobe", empty_iprobe, BYTES, NULL, NULL},
-    {"swap", swap, BYTES, NULL, NULL},
-    {"self", self, BYTES, NULL, NULL},
+    {"pingpong", pingpong, BYTES, nullptr, nullptr},
+    {"wildcard", wildcard, BYTES, nullptr, nullptr},
+    {"probe", probe, BYTES, nullptr, nullptr},
+    {"test", test, BYTES, nullptr, nullptr},
+    {"empty_iprobe", empty_iprobe, BYTES, nullptr, nullptr},
+    {"swap", swap, BYTES, nullptr, nullptr},
+    {"self", self, BYTES, nullptr, nullptr},
     {"stream", stream, BYTES, open_requests, close_requests},
     {"posted", posted, ITEMS, open_requests, close_requests},
     {"unexpected", unexpected, ITEMS, open_requests, close_requests},
-    {"threads", threads, ITEMS, NULL, NULL},
+    {"threads", threads, ITEMS, nullptr, nullptr},
 #ifndef LUGGER_H
-    {"ssend", ssend, BYTES, NULL, NULL},
+    {"ssend", ssend, BYTES, nullptr, nullptr},
     {"bsend", bsend, BYTES, attach_buffer, detach_buffer},
-    {"mprobe", mprobe, BYTES, NULL, NULL},
-    {"ring", ring, BYTES, NULL, NULL},
+    {"mprobe", mprobe, BYTES, nullptr, nullptr},
+    {"ring", ring, BYTES, nullptr, nullptr},
     {"persistent", persistent, BYTES, open_persistent, close_persistent},
 #endif
-    {0},
+    {},
 };

@@ -144,11 +144,11 @@ const struct operation window_operations[] = {
     {"fetch_and_op", fetch_and_op, BYTES, open_epoch, close_epoch},
     {"compare_and_swap", compare_and_swap, BYTES, open_epoch, close_epoch},
     {"locked_put", locked_put, BYTES, open_window, close_window},
-    {"win_allocate", win_allocate, BYTES, NULL, NULL},
-    {"win_create", win_create, BYTES, NULL, NULL},
+    {"win_allocate", win_allocate, BYTES, nullptr, nullptr},
+    {"win_create", win_create, BYTES, nullptr, nullptr},
 #ifndef LUGGER_H
     {"fenced_put", fenced_put, BYTES, open_window, close_window},
     {"posted_put", posted_put, BYTES, open_window, close_window},
 #endif
-    {0},
+    {},
 };

@@ -14,7 +14,7 @@ struct shape {
 };
 
 /* A handle may come to stand for another type. If that has the same shape, a sample misses. */
-static _Thread_local struct drawn {
+static thread_local struct drawn {
     MPI_Datatype type;
     struct shape shape;
     uint64_t uses;
@@ -23,7 +23,7 @@ static _Thread_local struct drawn {
 
 static struct shape shape_of(MPI_Datatype type, MPI_Count count)
 {
-    struct shape shape = {0};
+    struct shape shape = {};
     MPI_Count bound;
 
     PMPI_Type_size_x(type, &shape.size);
@@ -69,7 +69,7 @@ static void find_inner_bytes(struct lg_area *area, uint64_t address, uint64_t co
 
 struct lg_area lg_area_of(const void *address, MPI_Count count, MPI_Datatype type)
 {
-    struct lg_area area = {0};
+    struct lg_area area = {};
 
     if (count <= 0)
         return area;
@@ -119,7 +119,7 @@ void lg_area_shorten(struct lg_area *area, uint64_t bytes)
     if (bytes >= area->bytes)
         return;
     if (bytes && area->high && !area->inner[0])
-        *area = (struct lg_area){bytes, area->low, area->low + bytes, {0}};
+        *area = (struct lg_area){bytes, area->low, area->low + bytes, {}};
     else
         *area = (struct lg_area){.bytes = bytes};
 }

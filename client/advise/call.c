@@ -15,7 +15,7 @@
 static _Atomic bool is_recording;
 static bool is_threaded;
 static pthread_mutex_t mutex = PTHREAD_MUTEX_INITIALIZER;
-static _Thread_local bool is_inside __attribute__((tls_model("initial-exec")));
+static thread_local bool is_inside __attribute__((tls_model("initial-exec")));
 
 static struct {
     uint64_t start_ns;
@@ -82,7 +82,7 @@ void lg_calls_pause(bool paused)
         rank.paused_ns += now_ns - rank.paused_at_ns;
         rank.paused_at_ns = 0;
         rank.left_ns = now_ns;
-        rank.last_site = NULL;
+        rank.last_site = nullptr;
     }
     unlock();
 }
@@ -244,7 +244,7 @@ int lg_call_simple(struct lg_call *call, const struct lg_area *area, enum lg_dir
 {
     lg_call_settle(call);
     if (area) {
-        struct lg_operation operation = {0};
+        struct lg_operation operation = {};
 
         operation.areas[direction] = *area;
         lg_call_start(call, &operation);

@@ -19,10 +19,10 @@
 #define LG_ADVISE_OWN_FUNCTIONS(X) LG_ADVISE_FUNCTIONS_BY_ABI(X, LG_ADVISE_OMIT)
 #endif
 
-#define LG_ADVISE_DECLARE_WRAPPER(name) __typeof__(PMPI_##name) lg_advise_##name;
+#define LG_ADVISE_DECLARE_WRAPPER(name) typeof(PMPI_##name) lg_advise_##name;
 LG_ADVISE_OWN_FUNCTIONS(LG_ADVISE_DECLARE_WRAPPER)
 
-#define LG_ADVISE_DECLARE_NATIVE(name) __typeof__(PMPI_##name) *(name);
+#define LG_ADVISE_DECLARE_NATIVE(name) typeof(PMPI_##name) *(name);
 extern struct lg_native_mpi {
     LG_ADVISE_OWN_FUNCTIONS(LG_ADVISE_DECLARE_NATIVE)
 } lg_native;
@@ -52,7 +52,7 @@ bool lg_call_begin(struct lg_call *call, const char *function, enum lg_call_kind
     LG_CALL_BEGIN(name, kind, __VA_ARGS__); \
     call.rc = lg_native.name(__VA_ARGS__);  \
     if (call.rc != MPI_SUCCESS)             \
-    return lg_call_simple(&call, NULL, 0)
+    return lg_call_simple(&call, nullptr, 0)
 
 void lg_call_settle(struct lg_call *call);
 void lg_call_start(struct lg_call *call, struct lg_operation *operation);

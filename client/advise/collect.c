@@ -14,7 +14,7 @@
 struct sink {
     MPI_Comm comm;
     int rank;
-    FILE *file; /* NULL on rank 0 if it could not be opened. */
+    FILE *file; /* nullptr on rank 0 if it could not be opened. */
     size_t bytes;
     char chunk[CHUNK_BYTES];
 };
@@ -78,7 +78,7 @@ static void put_rank(struct sink *sink, struct lg_profile_rank *rank, const stru
     rank->start_ns = job_ns(clock, rank->start_ns);
     gethostname(rank->host, sizeof(rank->host) - 1);
     put(sink, rank, sizeof(*rank));
-    for (const struct lg_site *site = NULL; (site = lg_site_next(site));) {
+    for (const struct lg_site *site = nullptr; (site = lg_site_next(site));) {
         const struct lg_profile_site out = describe(site);
 
         put(sink, &out, sizeof(out));
@@ -134,7 +134,7 @@ void lg_collect(struct lg_profile_rank *rank, const struct lg_clock *clock, MPI_
         put_rank(&sink, rank, clock);
         return;
     }
-    sink.file = path ? fopen(path, "we") : NULL;
+    sink.file = path ? fopen(path, "we") : nullptr;
     if (path && !sink.file)
         fprintf(stderr, "lugger advise: rank 0 cannot hand over the profile: %s: %m\n", path);
     put_job(&sink, ranks);

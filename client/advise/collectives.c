@@ -50,7 +50,7 @@ static int64_t number(struct numbers numbers, int i)
 
 static struct lg_area area_of(const struct buffer *buffer, const struct lg_group *group)
 {
-    struct lg_area area = {0};
+    struct lg_area area = {};
     MPI_Count count = 0;
 
     if (buffer->form == NO_BLOCK || buffer->address == MPI_IN_PLACE)
@@ -67,7 +67,7 @@ static struct lg_area area_of(const struct buffer *buffer, const struct lg_group
         if (buffer->form == PLACED_BLOCKS)
             lg_area_add(&area, buffer->address, n, number(buffer->displacements, i), buffer->type);
         else if (buffer->form == TYPED_BLOCKS && n)
-            area.bytes += lg_area_of(NULL, n, buffer->types[i]).bytes;
+            area.bytes += lg_area_of(nullptr, n, buffer->types[i]).bytes;
         count += n;
     }
     return buffer->form == ALL_COUNTS ? lg_area_of(buffer->address, count, buffer->type) : area;
@@ -95,7 +95,7 @@ static struct lg_operation collective_of(struct lg_group *group, struct buffer o
         LG_CALL(name, kind, SPREAD arguments);                               \
         struct lg_group *group = lg_group_of(comm);                          \
         struct lg_operation operation = collective_of(group, out, in);       \
-        return lg_call_blocking(&call, &operation, 1, NULL);                 \
+        return lg_call_blocking(&call, &operation, 1, nullptr);              \
     }                                                                        \
     int lg_advise_##iname(SPREAD parameters, MPI_Request *request)           \
     {                                                                        \
@@ -194,7 +194,7 @@ LG_MPI_IF_LARGE(COLLECTIVES(_c, MPI_Count, MPI_Aint))
     {                                                                                 \
         LG_CALL(name, LG_CALL_BARRIER, SPREAD arguments);                             \
         struct lg_operation operation = collective_of(lg_group_of(comm), NONE, NONE); \
-        return lg_call_blocking(&call, &operation, 1, NULL);                          \
+        return lg_call_blocking(&call, &operation, 1, nullptr);                       \
     }
 #define WINDOWS(c, Unit)                                                                     \
     CONSTRUCTOR(                                                                             \

@@ -54,7 +54,7 @@ static const struct party *last_awaited(struct party *const *sorted, size_t coun
     }
     if (low && sorted[low - 1] == party)
         low--;
-    return low ? sorted[low - 1] : NULL;
+    return low ? sorted[low - 1] : nullptr;
 }
 
 static void answer_meeting(struct party *const *sorted, size_t count)
@@ -120,7 +120,7 @@ static bool lay_out(struct spread *spread, int ranks)
 
 static void count_own(struct spread *own, int ranks)
 {
-    for (const struct lg_site *site = NULL; (site = lg_site_next(site));)
+    for (const struct lg_site *site = nullptr; (site = lg_site_next(site));)
         for (uint32_t i = 0; i < site->meetings.count; i++)
             own->counts[site->meetings.at[i].key % (uint64_t)ranks]++;
 }
@@ -133,7 +133,7 @@ static void list_own(struct spread *own, MPI_Comm comm, const struct lg_clock *c
     PMPI_Comm_rank(comm, &rank);
     PMPI_Comm_size(comm, &ranks);
     memset(own->counts, 0, (size_t)ranks * sizeof(int));
-    for (const struct lg_site *site = NULL; (site = lg_site_next(site));)
+    for (const struct lg_site *site = nullptr; (site = lg_site_next(site));)
         for (uint32_t i = 0; i < site->meetings.count; i++) {
             const struct lg_meeting *meeting = &site->meetings.at[i];
             const size_t owner = meeting->key % (uint64_t)ranks;
@@ -208,7 +208,7 @@ static void add_up(struct spread *own)
     const struct party *answered = own->parties;
 
     qsort(own->parties, own->total, sizeof(*own->parties), by_index);
-    for (struct lg_site *site = NULL; (site = lg_site_next(site));) {
+    for (struct lg_site *site = nullptr; (site = lg_site_next(site));) {
         const struct lg_meeting *at = site->meetings.at;
         double votes = 0;
 
@@ -252,7 +252,7 @@ static void compare(struct spread *own, struct spread *owned, MPI_Comm comm,
 
 void lg_meetings_compare(MPI_Comm comm, const struct lg_clock *clock, uint64_t node)
 {
-    struct spread sides[2] = {0};
+    struct spread sides[2] = {};
     bool ok = true;
     int ranks;
 

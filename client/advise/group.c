@@ -11,15 +11,14 @@ static MPI_Group world;
 static struct lg_group *everyone;
 static _Atomic uint64_t freed_communicators;
 
-static _Thread_local struct {
+static thread_local struct {
     MPI_Comm comm;
     struct lg_group *group;
     uint64_t freed_communicators;
 } latest;
 
-static int note_free(MPI_Comm comm, int key, void *value, void *arg)
+static int note_free(MPI_Comm, int, void *, void *)
 {
-    (void)comm, (void)key, (void)value, (void)arg;
     atomic_fetch_add_explicit(&freed_communicators, 1, memory_order_relaxed);
     return MPI_SUCCESS;
 }
@@ -33,7 +32,7 @@ static struct lg_group *keep(struct lg_group *made)
     HASH_FIND(hh, groups, &made->id, sizeof(made->id), group);
     if (!group && HASH_COUNT(groups) < MOST_GROUPS) {
         HASH_ADD(hh, groups, id, sizeof(made->id), made);
-        group = made->hh.tbl ? made : NULL;
+        group = made->hh.tbl ? made : nullptr;
     }
     pthread_mutex_unlock(&lock);
     if (group != made)
@@ -52,7 +51,7 @@ static struct lg_group *read_members(MPI_Group members, bool is_world)
     if (!group || !ranks) {
         free(group);
         free(ranks);
-        return NULL;
+        return nullptr;
     }
     group->size = size;
     PMPI_Group_rank(members, &group->rank);
@@ -69,7 +68,7 @@ static struct lg_group *read_members(MPI_Group members, bool is_world)
 void lg_groups_start(void)
 {
     PMPI_Comm_group(MPI_COMM_WORLD, &world);
-    PMPI_Comm_create_keyval(MPI_COMM_NULL_COPY_FN, note_free, &attribute, NULL);
+    PMPI_Comm_create_keyval(MPI_COMM_NULL_COPY_FN, note_free, &attribute, nullptr);
     everyone = read_members(world, true);
 }
 
@@ -81,7 +80,7 @@ void lg_groups_end(void)
 
 static struct lg_group *learn(MPI_Comm comm)
 {
-    struct lg_group *group = NULL;
+    struct lg_group *group = nullptr;
     MPI_Group members;
     int found, is_inter;
 

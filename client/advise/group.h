@@ -18,5 +18,5 @@ void lg_groups_start(void);
 void lg_groups_end(void);
 
 /* For a communicator that the library has accepted. Any thread, outside the lock. The result lasts
- * for good, and is NULL if the program makes more different groups than are kept. */
+ * for good, and is nullptr if the program makes more different groups than are kept. */
 struct lg_group *lg_group_of(MPI_Comm comm);

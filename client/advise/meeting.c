@@ -59,7 +59,7 @@ static void thin(struct lg_site_meetings *kept)
 static bool make_room(struct lg_site_meetings *kept, size_t operations)
 {
     const uint32_t room = kept->room ? 2 * kept->room : 4;
-    struct lg_meeting *grown = NULL;
+    struct lg_meeting *grown = nullptr;
 
     if (kept->room < lg_max(KEPT_MEETINGS, KEPT_CALLS * operations))
         grown = reallocarray(kept->at, room, sizeof(*grown));

@@ -12,7 +12,7 @@ static struct lg_operation send_of(const void *data, MPI_Count count, MPI_Dataty
                                      lg_area_of(data, peer == MPI_PROC_NULL ? 0 : count, type)};
 }
 
-/* `group` is NULL for a message that a matched probe has already numbered. */
+/* `group` is nullptr for a message that a matched probe has already numbered. */
 static struct lg_operation receive_of(void *data, MPI_Count count, MPI_Datatype type, int peer,
                                       struct lg_group *group)
 {
@@ -33,7 +33,7 @@ static struct lg_operation receive_of(void *data, MPI_Count count, MPI_Datatype 
     {                                                                                         \
         LG_CALL(name, kind, data, count, type, peer, tag, comm);                              \
         struct lg_operation send = send_of(data, count, type, peer, tag, comm);               \
-        return lg_call_blocking(&call, &send, 1, NULL);                                       \
+        return lg_call_blocking(&call, &send, 1, nullptr);                                    \
     }
 LG_MPI_BOTH(SEND, Send, LG_CALL_SEND)
 LG_MPI_BOTH(SEND, Rsend, LG_CALL_SEND)
@@ -80,14 +80,14 @@ LG_MPI_BOTH(RECV, Recv)
 LG_MPI_BOTH(IRECV, Irecv, false)
 LG_MPI_BOTH(IRECV, Recv_init, true)
 
-#define MRECV(name, Count)                                                                     \
-    int lg_advise_##name(void *data, Count count, MPI_Datatype type, MPI_Message *message,     \
-                         MPI_Status *status)                                                   \
-    {                                                                                          \
-        NEED_STATUS(status);                                                                   \
-        LG_CALL(name, LG_CALL_MATCHED, data, count, type, message, status);                    \
-        struct lg_operation receive = receive_of(data, count, type, status->MPI_SOURCE, NULL); \
-        return lg_call_blocking(&call, &receive, 1, status);                                   \
+#define MRECV(name, Count)                                                                        \
+    int lg_advise_##name(void *data, Count count, MPI_Datatype type, MPI_Message *message,        \
+                         MPI_Status *status)                                                      \
+    {                                                                                             \
+        NEED_STATUS(status);                                                                      \
+        LG_CALL(name, LG_CALL_MATCHED, data, count, type, message, status);                       \
+        struct lg_operation receive = receive_of(data, count, type, status->MPI_SOURCE, nullptr); \
+        return lg_call_blocking(&call, &receive, 1, status);                                      \
     }
 LG_MPI_BOTH(MRECV, Mrecv)
 
@@ -97,7 +97,7 @@ LG_MPI_BOTH(MRECV, Mrecv)
     {                                                                                      \
         const int peer = message && *message == MPI_MESSAGE_NO_PROC ? MPI_PROC_NULL : 0;   \
         LG_CALL(name, LG_CALL_START, data, count, type, message, request);                 \
-        const struct lg_operation receive = receive_of(data, count, type, peer, NULL);     \
+        const struct lg_operation receive = receive_of(data, count, type, peer, nullptr);  \
         return lg_call_nonblocking(&call, &receive, *request, false);                      \
     }
 LG_MPI_BOTH(IMRECV, Imrecv)
@@ -132,13 +132,13 @@ LG_MPI_BOTH(SENDRECV_REPLACE, Sendrecv_replace)
 int lg_advise_Probe(int peer, int tag, MPI_Comm comm, MPI_Status *status)
 {
     LG_CALL(Probe, LG_CALL_PROBE, peer, tag, comm, status);
-    return lg_call_simple(&call, NULL, 0);
+    return lg_call_simple(&call, nullptr, 0);
 }
 
 int lg_advise_Iprobe(int peer, int tag, MPI_Comm comm, int *found, MPI_Status *status)
 {
     LG_CALL(Iprobe, LG_CALL_POLL, peer, tag, comm, found, status);
-    return lg_call_simple(&call, NULL, 0);
+    return lg_call_simple(&call, nullptr, 0);
 }
 
 static int match(struct lg_call *call, MPI_Comm comm, const MPI_Status *status)
@@ -160,5 +160,5 @@ int lg_advise_Improbe(int peer, int tag, MPI_Comm comm, int *found, MPI_Message 
 {
     NEED_STATUS(status);
     LG_CALL(Improbe, LG_CALL_POLL, peer, tag, comm, found, message, status);
-    return *found ? match(&call, comm, status) : lg_call_simple(&call, NULL, 0);
+    return *found ? match(&call, comm, status) : lg_call_simple(&call, nullptr, 0);
 }

@@ -9,13 +9,13 @@
 #define LONGEST_CALL_BYTES 7
 
 static const char *const mpi_prefixes[] = {"libmpi", "libfmpich", "libopen-", "libmca_",
-                                           "mca_",   "lugger-",   NULL};
+                                           "mca_",   "lugger-",   nullptr};
 
 /* Libraries that touch a buffer on behalf of a line that says so. */
 static const char *const runtime_prefixes[] = {
     "libc.so",     "libc-",     "libm.so",  "libm-",   "libmvec",  "libpthread",  "libstdc++",
     "libgfortran", "libifcore", "libintlc", "libirc",  "libblas",  "libopenblas", "liblapack",
-    "libmkl",      "libfftw",   "libasan",  "libtsan", "ld-linux", NULL};
+    "libmkl",      "libfftw",   "libasan",  "libtsan", "ld-linux", nullptr};
 
 struct object {
     uint64_t address;
@@ -26,11 +26,10 @@ struct object {
 static char *names;
 static uint32_t name_bytes;
 
-static int search_object(struct dl_phdr_info *info, size_t size, void *arg)
+static int search_object(struct dl_phdr_info *info, size_t, void *arg)
 {
     struct object *object = arg;
 
-    (void)size;
     for (const ElfW(Phdr) *part = info->dlpi_phdr; part < info->dlpi_phdr + info->dlpi_phnum;
          part++) {
         const uint64_t start = info->dlpi_addr + part->p_vaddr;

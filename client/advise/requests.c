@@ -45,12 +45,12 @@ static struct request *add(MPI_Request handle)
     struct request *same = find(handle), *request = spare ? spare : calloc(1, sizeof(*request));
 
     if (!request)
-        return NULL;
+        return nullptr;
     if (!table)
         insert(&keeper);
     spare = request->next;
     request->handle = lg_mpi_key(handle);
-    request->next = same ? same->next : NULL;
+    request->next = same ? same->next : nullptr;
     if (same)
         same->next = request;
     else
@@ -135,7 +135,7 @@ static MPI_Status *prepare(struct waiting *waiting, int count, const MPI_Request
 
     waiting->count = handles && count > 0 ? count : 0;
     waiting->handles = waiting->few_handles;
-    waiting->allocated = NULL;
+    waiting->allocated = nullptr;
     if (waiting->count > FEW_REQUESTS) {
         waiting->allocated = malloc((size_t)count * (sizeof(MPI_Request) + sizeof(MPI_Status)));
         waiting->handles = waiting->allocated;
@@ -165,8 +165,8 @@ static void complete(struct lg_call *call, MPI_Request handle, const MPI_Status 
         remove_one(first);
 }
 
-/* `indices` lists the `done` requests that completed, or is NULL if those are the first. Neither is
- * read after an error; then the requests that the library has freed are forgotten. */
+/* `indices` lists the `done` requests that completed, or is nullptr if those are the first. Neither
+ * is read after an error; then the requests that the library has freed are forgotten. */
 static int finish(struct lg_call *call, struct waiting *waiting, const MPI_Request *handles,
                   int done, const int *indices)
 {
@@ -175,7 +175,7 @@ static int finish(struct lg_call *call, struct waiting *waiting, const MPI_Reque
     if (call->rc != MPI_SUCCESS) {
         for (int i = 0; i < waiting->count; i++)
             if (handles[i] != waiting->handles[i])
-                complete(call, waiting->handles[i], NULL);
+                complete(call, waiting->handles[i], nullptr);
     } else {
         for (int i = 0; i < done && i < waiting->count; i++)
             complete(call, waiting->handles[indices ? indices[i] : i], &waiting->statuses[i]);
@@ -194,25 +194,25 @@ static int finish(struct lg_call *call, struct waiting *waiting, const MPI_Reque
 
 int lg_advise_Wait(MPI_Request *handle, MPI_Status *status)
 {
-    COMPLETE(Wait, LG_CALL_WAIT, 1, handle, status, MPI_STATUS_IGNORE, 1, NULL, handle, status);
+    COMPLETE(Wait, LG_CALL_WAIT, 1, handle, status, MPI_STATUS_IGNORE, 1, nullptr, handle, status);
 }
 
 int lg_advise_Test(MPI_Request *handle, int *flag, MPI_Status *status)
 {
-    COMPLETE(Test, LG_CALL_POLL, 1, handle, status, MPI_STATUS_IGNORE, *flag != 0, NULL, handle,
+    COMPLETE(Test, LG_CALL_POLL, 1, handle, status, MPI_STATUS_IGNORE, *flag != 0, nullptr, handle,
              flag, status);
 }
 
 int lg_advise_Waitall(int count, MPI_Request handles[], MPI_Status statuses[])
 {
-    COMPLETE(Waitall, LG_CALL_WAIT, count, handles, statuses, MPI_STATUSES_IGNORE, count, NULL,
+    COMPLETE(Waitall, LG_CALL_WAIT, count, handles, statuses, MPI_STATUSES_IGNORE, count, nullptr,
              count, handles, statuses);
 }
 
 int lg_advise_Testall(int count, MPI_Request handles[], int *flag, MPI_Status statuses[])
 {
     COMPLETE(Testall, LG_CALL_POLL, count, handles, statuses, MPI_STATUSES_IGNORE,
-             *flag ? count : 0, NULL, count, handles, flag, statuses);
+             *flag ? count : 0, nullptr, count, handles, flag, statuses);
 }
 
 int lg_advise_Waitany(int count, MPI_Request handles[], int *index, MPI_Status *status)

@@ -32,7 +32,7 @@ static struct lg_site *add(uint64_t address, const char *function, enum lg_call_
     struct lg_site *site = calloc(1, sizeof(*site));
 
     if (!site)
-        return NULL;
+        return nullptr;
     site->key = (struct lg_site_key){address, function};
     site->kind = kind;
     site->is_binding = is_binding;
@@ -40,7 +40,7 @@ static struct lg_site *add(uint64_t address, const char *function, enum lg_call_
     HASH_ADD_BYHASHVALUE(hh, table, key, sizeof(site->key), lg_hash_word(address), site);
     if (!site->hh.tbl) {
         free(site);
-        return NULL;
+        return nullptr;
     }
     if (!is_binding)
         site->index = count++;
@@ -75,7 +75,7 @@ static _Unwind_Reason_Code visit_frame(struct _Unwind_Context *context, void *ar
     }
     climb->found = find_or_add(address, binding->key.function, binding->kind);
     if (climb->found && climb->found->is_binding) {
-        climb->found = NULL;
+        climb->found = nullptr;
         return _URC_NO_REASON;
     }
     for (uint64_t word =

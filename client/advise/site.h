@@ -19,7 +19,7 @@ static inline uint64_t lg_usual_ns(const struct lg_usual *usual)
 
 /* The computation between two MPI calls. */
 struct lg_gap {
-    struct lg_site *after; /* The site of the call before it, or NULL. */
+    struct lg_site *after; /* The site of the call before it, or nullptr. */
     uint64_t ns, end_ns;
 };
 
@@ -67,11 +67,11 @@ struct lg_site {
 };
 
 /* `frame` is the stack pointer of the wrapper's caller. `function` must be a literal that one
- * wrapper always passes. Returns NULL for lack of memory. */
+ * wrapper always passes. Returns nullptr for lack of memory. */
 struct lg_site *lg_site_find(uint64_t address, const uint64_t *frame, const char *function,
                              enum lg_call_kind kind);
 
-/* Walks the sites in the order of their indices. Start with NULL; it ends with NULL. */
+/* Walks the sites in the order of their indices. Start with nullptr; it ends with nullptr. */
 struct lg_site *lg_site_next(const struct lg_site *previous);
 uint32_t lg_site_count(void);
 

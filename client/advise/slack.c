@@ -188,7 +188,7 @@ static const struct lg_watch_target *target_in_turn(const struct lg_site *site)
     if (offer.buffers[LG_INCOMING] &&
         (!offer.buffers[LG_OUTGOING] || watches[LG_INCOMING] + sends_first <= watches[LG_OUTGOING]))
         return &offer.targets[LG_INCOMING];
-    return offer.buffers[LG_OUTGOING] ? &offer.targets[LG_OUTGOING] : NULL;
+    return offer.buffers[LG_OUTGOING] ? &offer.targets[LG_OUTGOING] : nullptr;
 }
 
 /* No advice can be given for a site before each of its buffers has been watched. */
@@ -270,7 +270,7 @@ static bool is_over(uint64_t now_ns)
 
 bool lg_slack_call_ends(struct lg_site *site, uint64_t blocked_ns, uint64_t now_ns)
 {
-    const struct lg_watch_target *target = can_watch ? target_in_turn(site) : NULL;
+    const struct lg_watch_target *target = can_watch ? target_in_turn(site) : nullptr;
     const bool was_watching = lg_slack_is_watching;
 
     offer.buffers[LG_OUTGOING] = offer.buffers[LG_INCOMING] = 0;

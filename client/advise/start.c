@@ -26,11 +26,11 @@ static void *find_native(const char *symbol)
 }
 
 #define ENTRY(name) {#name, (void *)lg_advise_##name},
-#define FIND(name) lg_native.name = (__typeof__(lg_native.name))find_native("PMPI_" #name);
+#define FIND(name) lg_native.name = (typeof(lg_native.name))find_native("PMPI_" #name);
 
 const struct lg_mpi_entry *lg_mpi_attach(lg_mpi_find_fn *find, void *library)
 {
-    static const struct lg_mpi_entry entries[] = {LG_ADVISE_OWN_FUNCTIONS(ENTRY){0}};
+    static const struct lg_mpi_entry entries[] = {LG_ADVISE_OWN_FUNCTIONS(ENTRY){}};
 
     finder = find;
     native_library = library;
@@ -39,9 +39,8 @@ const struct lg_mpi_entry *lg_mpi_attach(lg_mpi_find_fn *find, void *library)
 }
 
 /* MPI_Finalize() deletes the first attribute of MPI_COMM_SELF last, after the program's own. */
-static int end(MPI_Comm comm, int key, void *value, void *arg)
+static int end(MPI_Comm, int, void *, void *)
 {
-    (void)comm, (void)key, (void)value, (void)arg;
     lg_calls_end(&profile);
     lg_watchpoints_end();
     lg_clock_end(&job_clock, everyone);
@@ -70,8 +69,8 @@ static void start(void)
     PMPI_Comm_rank(everyone, &rank);
     PMPI_Comm_size(everyone, &ranks);
     PMPI_Query_thread(&level);
-    PMPI_Comm_create_keyval(MPI_COMM_NULL_COPY_FN, end, &key, NULL);
-    PMPI_Comm_set_attr(MPI_COMM_SELF, key, NULL);
+    PMPI_Comm_create_keyval(MPI_COMM_NULL_COPY_FN, end, &key, nullptr);
+    PMPI_Comm_set_attr(MPI_COMM_SELF, key, nullptr);
     PMPI_Comm_free_keyval(&key);
     lg_mpi_flatten_start(find_native);
     lg_groups_start();

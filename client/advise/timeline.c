@@ -23,7 +23,7 @@ void lg_timeline_start(uint64_t now_ns)
 static void widen_buckets(void)
 {
     for (size_t i = 0; i < LG_PROFILE_BUCKETS; i++)
-        for (size_t class = 0; class < LG_CLASSES; class ++)
+        for (size_t class = 0; class < LG_CLASSES; class++)
             buckets[i][class] =
                 i < LG_PROFILE_BUCKETS / 2 ? buckets[2 * i][class] + buckets[2 * i + 1][class] : 0;
     bucket_shift++;
@@ -55,7 +55,7 @@ bool lg_timeline_wants_events(uint64_t now_ns)
 void lg_timeline_add_event(const struct lg_site *site, uint64_t begin_ns, uint64_t end_ns,
                            uint64_t bytes)
 {
-    struct lg_profile_event *last = event_count > window_event ? &events[event_count - 1] : NULL;
+    struct lg_profile_event *last = event_count > window_event ? &events[event_count - 1] : nullptr;
 
     if (!lg_timeline_wants_events(begin_ns))
         return;
@@ -76,7 +76,7 @@ struct lg_profile_event *lg_timeline_finish(struct lg_profile_rank *rank)
     lg_timeline_add_time(LG_CALL_OTHER, start_ns + rank->span_ns, start_ns + rank->span_ns);
     rank->bucket_ns = UINT64_C(1) << bucket_shift;
     for (size_t i = 0; i < LG_PROFILE_BUCKETS; i++)
-        for (size_t class = 0; class < LG_CLASSES; class ++)
+        for (size_t class = 0; class < LG_CLASSES; class++)
             rank->buckets[i][class] = (float)buckets[i][class] / (float)rank->bucket_ns;
     rank->events = event_count;
     rank->window_event = window_event;

@@ -82,7 +82,7 @@ static void add_use(const struct use *use)
         if (use->type == LG_USE_CODE)
             keep_nearer(&watch.of_byte[side][use->hit.index], use, side);
     }
-    watch.gaps[LG_BEFORE] = (struct main_gap){0};
+    watch.gaps[LG_BEFORE] = (struct main_gap){};
 }
 
 static void add_use_by(const struct lg_site *site)
@@ -131,8 +131,8 @@ uint64_t lg_watch_gap(const struct lg_gap *gap)
     }
     if (watch.counts_io &&
         count_io() - watch.io_bytes >= lg_max(watch.target.area.bytes / 2, LEAST_IO_BYTES)) {
-        add_use(&(struct use){true, LG_USE_IO, begin_work_ns, {0}});
-        add_use(&(struct use){true, LG_USE_IO, watch.work_ns, {0}});
+        add_use(&(struct use){true, LG_USE_IO, begin_work_ns, {}});
+        add_use(&(struct use){true, LG_USE_IO, watch.work_ns, {}});
         watch.was_read = true;
     }
     add_gap(LG_AFTER, gap, begin_work_ns, 0, first->happened ? first->work_ns : watch.work_ns);
@@ -247,7 +247,7 @@ unsigned lg_watch_close(void)
         *first = (struct use){
             true, LG_USE_MPI, watch.work_ns, {.ip = watch.target.opener->key.address - 1}};
     if (!first->happened)
-        *first = (struct use){true, LG_USE_NOT_YET, watch.work_ns, {0}};
+        *first = (struct use){true, LG_USE_NOT_YET, watch.work_ns, {}};
     add_sample(LG_AFTER, first->work_ns);
     if (watch.is_reused && !watch.is_blind)
         add_sample(LG_BEFORE, watch.work_ns - watch.nearest[LG_BEFORE].work_ns);

@@ -91,7 +91,7 @@ static int list_threads(const struct threads *known, struct threads *threads, st
     if (!folder)
         return lg_fail(err, errno, "cannot list the threads in /proc/self/task: %m");
     while ((entry = readdir(folder))) {
-        const pid_t id = (pid_t)strtol(entry->d_name, NULL, 10);
+        const pid_t id = (pid_t)strtol(entry->d_name, nullptr, 10);
 
         if (id <= 0 || contains(known, id))
             continue;
@@ -105,7 +105,7 @@ static int list_threads(const struct threads *known, struct threads *threads, st
 
 void lg_watchpoints_skip_threads(bool after)
 {
-    const struct threads known = after ? skipped : (struct threads){0};
+    const struct threads known = after ? skipped : (struct threads){};
     struct lg_error ignored; /* lg_watchpoints_set() meets the same error. */
 
     list_threads(&known, &skipped, &ignored);
@@ -132,7 +132,7 @@ static int open_ring(struct perf_event_attr *event, pid_t thread, int leader, st
     fd = (int)syscall(SYS_perf_event_open, event, thread, -1, leader, PERF_FLAG_FD_CLOEXEC);
     if (fd < 0)
         return -errno;
-    page = mmap(NULL, ring_bytes(), PROT_READ | PROT_WRITE, MAP_SHARED, fd, 0);
+    page = mmap(nullptr, ring_bytes(), PROT_READ | PROT_WRITE, MAP_SHARED, fd, 0);
     if (page != MAP_FAILED) {
         *ring = (struct ring){.page = page, .index = LG_WATCHPOINTS};
         return fd;
@@ -257,7 +257,7 @@ int lg_watchpoints_set(const uint64_t addresses[LG_WATCHPOINTS], bool reads_too,
 
 void lg_watchpoints_clear(void)
 {
-    own_ring = NULL;
+    own_ring = nullptr;
     while (ring_count)
         munmap(rings[--ring_count].page, ring_bytes());
     while (leader_count)
@@ -396,5 +396,5 @@ void lg_watchpoints_end(void)
     lg_watchpoints_clear();
     if (anchor.page)
         munmap(anchor.page, ring_bytes());
-    anchor.page = NULL;
+    anchor.page = nullptr;
 }

@@ -53,11 +53,11 @@ int lg_advise_Compare_and_swap(const void *data, const void *expected, void *res
     return access_with(&call, result, 1, type, peer, LG_INCOMING);
 }
 
-#define TIMED(name, kind, parameters, ...)     \
-    int lg_advise_##name parameters            \
-    {                                          \
-        LG_CALL(name, kind, __VA_ARGS__);      \
-        return lg_call_simple(&call, NULL, 0); \
+#define TIMED(name, kind, parameters, ...)        \
+    int lg_advise_##name parameters               \
+    {                                             \
+        LG_CALL(name, kind, __VA_ARGS__);         \
+        return lg_call_simple(&call, nullptr, 0); \
     }
 TIMED(Win_lock, LG_CALL_PASSIVE, (int type, int peer, int hints, MPI_Win window), type, peer, hints,
       window)

@@ -25,7 +25,7 @@ static int begin(lugger_t *job, struct form form, const struct lg_collective *co
     struct lg_loan *loan;
     const int rc = lg_collective_start(&job->world, collective, &loan);
 
-    *form.request = NULL;
+    *form.request = nullptr;
     if (rc || !loan)
         return rc;
     if (!(*form.request = lg_request_new(job))) /* The call has begun, and others depend on it. */
@@ -94,7 +94,7 @@ static int allgather(lugger_t *job, struct form form, const void *mine, void *al
 
     if (rc)
         return rc;
-    if (__builtin_mul_overflow(bytes, job->world.size, &total))
+    if (ckd_mul(&total, bytes, job->world.size))
         total = UINT64_MAX;
     collective.out = lg_contiguous(all, total);
     return lg_check_data(all, total) ?: begin(job, form, &collective);

@@ -13,7 +13,7 @@ static int start(struct lg_start *how, struct lg_settings *settings, int setting
 
     if (how->rank == 0 && lg_settings_find_stray(&note))
         fprintf(stderr, "lugger: %s\n", note.text);
-    how->veto = settings_rc < 0 ? veto : NULL;
+    how->veto = settings_rc < 0 ? veto : nullptr;
     return lg_session_start(how, settings, job);
 }
 
@@ -103,7 +103,7 @@ const char *lugger_strerror(int32_t code)
     case LUGGER_ERR_JOB_FAILED:
         return "the job has failed";
     default:
-        return (code < 0 && code > INT32_MIN ? strerrordesc_np(-code) : NULL)
+        return (code < 0 && code > INT32_MIN ? strerrordesc_np(-code) : nullptr)
                    ?: "not an error code";
     }
 }

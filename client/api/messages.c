@@ -62,7 +62,7 @@ int32_t lugger_probe(lugger_t *job, int32_t from, int32_t tag, lugger_status_t *
 {
     struct lugger_status unwanted;
     int rc = check_pattern(job, from, tag)
-                 ?: lg_probe(&job->world, from, tag, true, status ?: &unwanted, NULL);
+                 ?: lg_probe(&job->world, from, tag, true, status ?: &unwanted, nullptr);
 
     return rc < 0 ? rc : 0;
 }
@@ -71,7 +71,7 @@ int32_t lugger_iprobe(lugger_t *job, int32_t from, int32_t tag, int32_t *found,
                       lugger_status_t *status)
 {
     struct lugger_status unwanted;
-    int rc = check_pattern(job, from, tag) ?: lg_check_given(found, "the place for the answer") ?: lg_probe(&job->world, from, tag, false, status ?: &unwanted, NULL);
+    int rc = check_pattern(job, from, tag) ?: lg_check_given(found, "the place for the answer") ?: lg_probe(&job->world, from, tag, false, status ?: &unwanted, nullptr);
 
     if (rc < 0)
         return rc;
@@ -87,7 +87,7 @@ static bool is_done(const lugger_t *job, const lugger_request_t *request)
     return !request || lg_request_done(request);
 }
 
-/* Waits for a request, which may be NULL, and frees it unless the job has failed. */
+/* Waits for a request, which may be nullptr, and frees it unless the job has failed. */
 static int finish(lugger_t *job, lugger_request_t **request, lugger_status_t *status)
 {
     if (*request && ((*request)->kind == LG_REQUEST_COLLECTIVE
@@ -101,7 +101,7 @@ static int finish(lugger_t *job, lugger_request_t **request, lugger_status_t *st
         *status = *result;
     if (*request)
         lg_request_free(job, *request);
-    *request = NULL;
+    *request = nullptr;
     return rc;
 }
 
@@ -131,7 +131,7 @@ int32_t lugger_waitall(lugger_t *job, uint64_t count, lugger_request_t **request
     if (rc < 0)
         return rc;
     for (uint64_t i = 0; i < count && rc != LUGGER_ERR_JOB_FAILED; i++)
-        rc = finish(job, &requests[i], statuses ? &statuses[i] : NULL) ?: rc;
+        rc = finish(job, &requests[i], statuses ? &statuses[i] : nullptr) ?: rc;
     return rc;
 }
 

@@ -50,7 +50,7 @@ static int open_window(lugger_t *job, const struct lg_window_memory *memory, int
         return lg_window_open(&comm, memory, window);
     rc = rc ?: LG_REFUSE("the place for the window is NULL");
     cause = *lg_last_error();
-    lg_window_open(&comm, NULL, NULL);
+    lg_window_open(&comm, nullptr, nullptr);
     *lg_last_error() = cause;
     return rc;
 }
@@ -71,7 +71,7 @@ int32_t lugger_window_create_dynamic(lugger_t *job, lugger_window_t **window)
 
 int32_t lugger_window_allocate(lugger_t *job, uint64_t bytes, void **base, lugger_window_t **window)
 {
-    void *made = NULL;
+    void *made = nullptr;
     int rc = base ? 0 : LG_REFUSE("the place for the window's address is NULL");
 
     if (!job)
@@ -140,14 +140,14 @@ static int start(lugger_window_t *window, struct lg_window_action action, const 
 int32_t lugger_put(lugger_window_t *window, const void *data, uint64_t bytes, int32_t rank,
                    uint64_t offset)
 {
-    return start(window, (struct lg_window_action){.verb = LG_WINDOW_PUT}, data, NULL, bytes, rank,
-                 offset, NULL);
+    return start(window, (struct lg_window_action){.verb = LG_WINDOW_PUT}, data, nullptr, bytes,
+                 rank, offset, nullptr);
 }
 
 int32_t lugger_get(lugger_window_t *window, void *result, uint64_t bytes, int32_t rank,
                    uint64_t offset, lugger_request_t **request)
 {
-    return start(window, (struct lg_window_action){.verb = LG_WINDOW_GET}, NULL, result, bytes,
+    return start(window, (struct lg_window_action){.verb = LG_WINDOW_GET}, nullptr, result, bytes,
                  rank, offset, request);
 }
 
@@ -159,7 +159,7 @@ static int accumulate(lugger_window_t *window, uint8_t verb, const void *data, v
 
     if (type > LUGGER_DOUBLE_COMPLEX || !lg_reduce_defined(type, op))
         return LG_REFUSE("operation %d is not defined on type %d", op, type);
-    if (__builtin_mul_overflow(count, lg_type_bytes(type), &bytes))
+    if (ckd_mul(&bytes, count, lg_type_bytes(type)))
         return LG_REFUSE("%" PRIu64 " elements do not fit in the address space", count);
     return start(window, (struct lg_window_action){verb, type, op}, data, result, bytes, rank,
                  offset, request);
@@ -168,8 +168,8 @@ static int accumulate(lugger_window_t *window, uint8_t verb, const void *data, v
 int32_t lugger_accumulate(lugger_window_t *window, const void *data, uint64_t count, int32_t type,
                           int32_t op, int32_t rank, uint64_t offset)
 {
-    return accumulate(window, LG_WINDOW_ACCUMULATE, data, NULL, count, type, op, rank, offset,
-                      NULL);
+    return accumulate(window, LG_WINDOW_ACCUMULATE, data, nullptr, count, type, op, rank, offset,
+                      nullptr);
 }
 
 int32_t lugger_fetch_accumulate(lugger_window_t *window, const void *data, void *result,

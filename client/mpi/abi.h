@@ -2,7 +2,6 @@
 #pragma once
 
 #include <mpi.h>
-#include <stdbool.h>
 #include <stdint.h>
 
 /* LG_MPI_BOTH(DEFINE, Send, ...) expands DEFINE(Send, int, ...) and, where the ABI has large-count
@@ -14,8 +13,9 @@
 #define LG_MPI_LARGE 1
 #define LG_MPI_IF_LARGE(...) __VA_ARGS__
 #endif
-#define LG_MPI_BOTH(DEFINE, name, ...) \
-    DEFINE(name, int, ##__VA_ARGS__) LG_MPI_IF_LARGE(DEFINE(name##_c, MPI_Count, ##__VA_ARGS__))
+#define LG_MPI_BOTH(DEFINE, name, ...)           \
+    DEFINE(name, int __VA_OPT__(, ) __VA_ARGS__) \
+    LG_MPI_IF_LARGE(DEFINE(name##_c, MPI_Count __VA_OPT__(, ) __VA_ARGS__))
 
 /* A handle of any type as a number, which is never 0 for a valid one. */
 #define lg_mpi_key(handle) ((uint64_t)(uintptr_t)(handle))

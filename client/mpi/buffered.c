@@ -78,7 +78,7 @@ static int find_room(struct lg_mpi_space *space, struct copy *copy)
             usleep(ROOM_NAP_US);
         lg_poll(lg_mpi.job);
         lg_mpi_missed();
-        lg_mpi_abandoned_settle(NULL, NULL);
+        lg_mpi_abandoned_settle(nullptr, nullptr);
     }
     return MPI_SUCCESS;
 }
@@ -89,7 +89,7 @@ int lg_mpi_send_buffered(const struct lg_mpi_transfer *t)
     struct lg_mpi_space *space = own && own->is_attached ? own : &process_space;
     const uint64_t bytes = t->data.buffer.bytes;
     struct copy *copy = malloc(sizeof(*copy) + bytes);
-    struct lugger_request *core = NULL;
+    struct lugger_request *core = nullptr;
 
     if (!copy)
         return lg_mpi_failure(-ENOMEM);
@@ -105,7 +105,7 @@ int lg_mpi_send_buffered(const struct lg_mpi_transfer *t)
         release(copy);
         return lg_mpi_result(rc);
     }
-    struct lg_mpi_request *request = lg_mpi_request_for_send(t->comm, NULL, core);
+    struct lg_mpi_request *request = lg_mpi_request_for_send(t->comm, nullptr, core);
 
     request->kind = &buffered;
     request->state = copy;
@@ -113,9 +113,10 @@ int lg_mpi_send_buffered(const struct lg_mpi_transfer *t)
     return rc;
 }
 
-/* Each of these takes and returns the result of the native call. `space` may be NULL. */
+/* Each of these takes and returns the result of the native call. `space` may be nullptr. */
 
-static int attach(int rc, struct lg_mpi_space *space, const void *buffer, MPI_Count bytes)
+static int attach(int rc, struct lg_mpi_space *space, [[maybe_unused]] const void *buffer,
+                  MPI_Count bytes)
 {
     if (rc != MPI_SUCCESS || !space)
         return rc;
@@ -123,7 +124,6 @@ static int attach(int rc, struct lg_mpi_space *space, const void *buffer, MPI_Co
     if (buffer == MPI_BUFFER_AUTOMATIC)
         bytes = INT64_MAX;
 #endif
-    (void)buffer;
     lg_mpi_lock(&lock);
     space->is_attached = true;
     space->capacity = (uint64_t)bytes;
@@ -169,7 +169,7 @@ static int detach(int rc, struct lg_mpi_space *space)
     }
 
 #define DEFINE_DETACH(name, Count)                                  \
-    int lg_MPI_##name(void *buffer, __typeof__(Count) *bytes)       \
+    int lg_MPI_##name(void *buffer, typeof(Count) *bytes)           \
     {                                                               \
         return detach(lg_pmpi.name(buffer, bytes), &process_space); \
     }
@@ -183,7 +183,7 @@ static struct lg_mpi_space *space_of(MPI_Comm handle)
     struct lg_mpi_comm *comm = lg_mpi_comm_find(handle);
 
     if (!comm)
-        return NULL;
+        return nullptr;
     if (!comm->buffered)
         comm->buffered = calloc(1, sizeof(*comm->buffered));
     if (!comm->buffered)
@@ -197,10 +197,10 @@ static struct lg_mpi_space *space_of(MPI_Comm handle)
         return attach(lg_pmpi.name(comm, buffer, bytes), space_of(comm), buffer, bytes); \
     }
 
-#define DEFINE_COMM_DETACH(name, Count)                                      \
-    int lg_MPI_##name(MPI_Comm comm, void *buffer, __typeof__(Count) *bytes) \
-    {                                                                        \
-        return detach(lg_pmpi.name(comm, buffer, bytes), space_of(comm));    \
+#define DEFINE_COMM_DETACH(name, Count)                                   \
+    int lg_MPI_##name(MPI_Comm comm, void *buffer, typeof(Count) *bytes)  \
+    {                                                                     \
+        return detach(lg_pmpi.name(comm, buffer, bytes), space_of(comm)); \
     }
 
 LG_MPI_BOTH(DEFINE_COMM_ATTACH, Comm_attach_buffer)

@@ -19,7 +19,7 @@ static _Atomic uint64_t contexts_led;
 
 /* What this thread's MPI_Comm_dup() has the library attach to the copy. The attribute could not be
  * set afterwards on a communicator from MPI_Comm_idup(). */
-static _Thread_local struct lg_mpi_comm *copy_record;
+static thread_local struct lg_mpi_comm *copy_record;
 
 static uint64_t scramble(uint64_t x)
 {
@@ -70,7 +70,7 @@ static void free_collectives(void *record)
 
     if (comm->collectives && lg_mpi.job)
         comm->free_collectives(comm->collectives);
-    comm->collectives = NULL;
+    comm->collectives = nullptr;
     if (lg_mpi.job)
         lg_collective_forget(&comm->core);
 }
@@ -103,20 +103,18 @@ int lg_mpi_comm_raise(const struct lg_mpi_comm *comm, int error_class)
     return error_class;
 }
 
-static int copy_attribute(MPI_Comm old, int key, void *unused, void *in, void *out, int *copied)
+static int copy_attribute(MPI_Comm, int, void *, void *, void *out, int *copied)
 {
-    (void)old, (void)key, (void)unused, (void)in;
-    *copied = copy_record != NULL;
+    *copied = copy_record != nullptr;
     if (copy_record)
         *(void **)out = lg_mpi_comm_hold(copy_record);
     return MPI_SUCCESS;
 }
 
-static int delete_attribute(MPI_Comm handle, int key, void *record, void *unused)
+static int delete_attribute(MPI_Comm handle, int, void *record, void *)
 {
     struct lg_mpi_comm *comm = record;
 
-    (void)key, (void)unused;
     lg_handles_remove(&lg_mpi_comms, lg_mpi_key(handle));
     comm->handle = MPI_COMM_NULL;
     lg_mpi_comm_release(comm);
@@ -180,7 +178,7 @@ static int *room_for_members(MPI_Comm handle, int *size)
 static struct lg_mpi_comm *find_parent(MPI_Comm handle)
 {
     lg_mpi_native_used();
-    return lg_mpi_depth ? NULL : lg_mpi_comm_find(handle);
+    return lg_mpi_depth ? nullptr : lg_mpi_comm_find(handle);
 }
 
 /* After a constructor that all members of `parent` call. Siblings differ in their first member. */
@@ -230,7 +228,7 @@ static struct copying begin_copy(MPI_Comm handle)
 {
     const struct copying copying = {find_parent(handle), copy_record};
 
-    copy_record = copying.parent ? new_record() : NULL;
+    copy_record = copying.parent ? new_record() : nullptr;
     lg_mpi_depth++;
     return copying;
 }
@@ -245,7 +243,7 @@ static int end_copy(struct copying copying, int rc, const MPI_Comm *made)
         if (comm->references == 1)
             lg_mpi_abort("the MPI library did not copy a communicator's attributes");
         comm->core = parent->core;
-        comm->core.member = NULL;
+        comm->core.member = nullptr;
         comm->core.context = lg_mpi_comm_draw_context(parent);
         if (comm->core.members)
             comm->original = lg_mpi_comm_hold(parent->original ? parent->original : parent);
@@ -356,7 +354,7 @@ int lg_MPI_File_open(MPI_Comm comm, const char *name, int mode, MPI_Info info, M
 /* Operations that are still pending need the error handler afterwards. */
 static int give_up(MPI_Comm *handle, int (*native)(MPI_Comm *))
 {
-    struct lg_mpi_comm *comm = handle ? lg_mpi_comm_find(*handle) : NULL;
+    struct lg_mpi_comm *comm = handle ? lg_mpi_comm_find(*handle) : nullptr;
 
     if (!comm)
         return native(handle);
@@ -382,7 +380,7 @@ static bool is_on(const struct lg_mpi_request *request, const void *comm)
 
 int lg_MPI_Comm_disconnect(MPI_Comm *handle)
 {
-    const struct lg_mpi_comm *comm = handle ? lg_mpi_comm_find(*handle) : NULL;
+    const struct lg_mpi_comm *comm = handle ? lg_mpi_comm_find(*handle) : nullptr;
 
     if (comm)
         lg_mpi_abandoned_settle(is_on, comm);
@@ -395,14 +393,14 @@ void lg_mpi_comms_start(void)
 
     *self = lg_mpi.rank;
     PMPI_Comm_group(MPI_COMM_WORLD, &world_group);
-    PMPI_Comm_create_keyval(copy_attribute, delete_attribute, &keyval, NULL);
-    adopt(MPI_COMM_WORLD, lg_session_world(lg_mpi.job)->context, lg_mpi.size, NULL);
+    PMPI_Comm_create_keyval(copy_attribute, delete_attribute, &keyval, nullptr);
+    adopt(MPI_COMM_WORLD, lg_session_world(lg_mpi.job)->context, lg_mpi.size, nullptr);
     adopt(MPI_COMM_SELF, lead_context(), 1, self);
 }
 
 void lg_mpi_comms_end(void)
 {
-    lg_mpi_abandoned_settle(NULL, NULL);
+    lg_mpi_abandoned_settle(nullptr, nullptr);
     lg_handles_clear(&lg_mpi_comms, free_collectives);
     PMPI_Comm_delete_attr(MPI_COMM_WORLD, keyval);
     PMPI_Comm_free_keyval(&keyval);

@@ -10,10 +10,10 @@ struct lg_mpi_comm {
     MPI_Errhandler handler; /* and then the handler that it had. */
     uint64_t references;
     uint64_t children;             /* Contexts drawn from it so far. */
-    struct lg_mpi_comm *original;  /* Owns core.members, unless NULL. */
-    struct lg_mpi_space *buffered; /* From MPI_Comm_attach_buffer(), or NULL. */
+    struct lg_mpi_comm *original;  /* Owns core.members, unless nullptr. */
+    struct lg_mpi_space *buffered; /* From MPI_Comm_attach_buffer(), or nullptr. */
 
-    /* The collectives' own. It starts as NULL, and goes with the last reference. */
+    /* The collectives' own. It starts as nullptr, and goes with the last reference. */
     void *collectives;
     void (*free_collectives)(void *collectives);
     bool has_had_windows; /* Making one is collective, so all members know alike. */
@@ -21,13 +21,13 @@ struct lg_mpi_comm {
 
 extern struct lg_handles lg_mpi_comms;
 
-/* NULL for a native or invalid one, and for all while lugger does not run. */
+/* nullptr for a native or invalid one, and for all while lugger does not run. */
 static inline struct lg_mpi_comm *lg_mpi_comm_find(MPI_Comm handle)
 {
     return lg_handles_find(&lg_mpi_comms, lg_mpi_key(handle));
 }
 
-/* As above, but also NULL if --native names `kind`. It counts the call if it returns NULL. */
+/* As above, but also nullptr if --native names `kind`. It counts the call if it returns nullptr. */
 static inline struct lg_mpi_comm *lg_mpi_comm_for(MPI_Comm handle, enum lg_kind kind)
 {
     struct lg_mpi_comm *comm = lg_mpi_comm_find(handle);
@@ -35,7 +35,7 @@ static inline struct lg_mpi_comm *lg_mpi_comm_for(MPI_Comm handle, enum lg_kind 
     if (lg_likely(comm && lg_mpi_carries(kind)))
         return comm;
     lg_mpi_count_native_on(handle, kind);
-    return NULL;
+    return nullptr;
 }
 
 void lg_mpi_comm_destroy(struct lg_mpi_comm *comm);

@@ -37,7 +37,7 @@ static bool is_persistent(const struct lg_mpi_request *request)
 
 static inline struct lg_mpi_request *find(MPI_Request handle)
 {
-    return handle == MPI_REQUEST_NULL ? NULL : lg_mpi_request_find(handle);
+    return handle == MPI_REQUEST_NULL ? nullptr : lg_mpi_request_find(handle);
 }
 
 static inline bool is_finished(const struct lg_mpi_request *request)
@@ -58,7 +58,7 @@ static inline bool survey(struct batch *batch, int count, MPI_Request *handles, 
             continue;
         }
         batch->ours++;
-        batch->has_kinds |= request->kind != NULL;
+        batch->has_kinds |= request->kind != nullptr;
         batch->active += request->phase != LG_MPI_INACTIVE;
         if (batch->finished == MPI_UNDEFINED && is_finished(request))
             batch->finished = i;
@@ -262,7 +262,7 @@ static inline int test_one(struct lg_mpi_request *request, MPI_Request *handle, 
 
 static int refuse_null(const struct lg_mpi_request *request)
 {
-    return lg_mpi_raise(request ? request->comm : NULL,
+    return lg_mpi_raise(request ? request->comm : nullptr,
                         lg_mpi_error(MPI_ERR_ARG, "an output of a wait or test is NULL"));
 }
 
@@ -273,7 +273,7 @@ static bool is_null(const MPI_Status *status)
 
 int lg_MPI_Wait(MPI_Request *handle, MPI_Status *status)
 {
-    struct lg_mpi_request *request = handle ? find(*handle) : NULL;
+    struct lg_mpi_request *request = handle ? find(*handle) : nullptr;
 
     if (lg_unlikely(!request)) {
         lg_mpi_native_completed(handle && *handle != MPI_REQUEST_NULL);
@@ -287,7 +287,7 @@ int lg_MPI_Wait(MPI_Request *handle, MPI_Status *status)
 
 int lg_MPI_Test(MPI_Request *handle, int *flag, MPI_Status *status)
 {
-    struct lg_mpi_request *request = handle ? find(*handle) : NULL;
+    struct lg_mpi_request *request = handle ? find(*handle) : nullptr;
 
     if (lg_unlikely(!request)) {
         const bool is_live = handle && *handle != MPI_REQUEST_NULL;
@@ -457,7 +457,7 @@ static __attribute__((noinline)) int complete_many(int count, MPI_Request *handl
     if (!survey(&batch, count, handles, keeps))
         return ask_library(&batch, form, blocks, o);
     if (lg_unlikely(!o.number || (form != ALL && !o.indices) || is_null(o.statuses)))
-        return refuse_null(NULL);
+        return refuse_null(nullptr);
     if (form == ALL)
         return blocks ? wait_all(&batch, o) : test_all(&batch, o);
     return form == ANY ? complete_any(&batch, blocks, o) : complete_some(&batch, blocks, o);
@@ -501,12 +501,12 @@ int lg_MPI_Waitall(int count, MPI_Request handles[], MPI_Status *statuses)
     int flag;
 
     return complete_many(count, handles, ALL, true, false,
-                         &(struct outcome){&flag, NULL, statuses});
+                         &(struct outcome){&flag, nullptr, statuses});
 }
 
 int lg_MPI_Testall(int count, MPI_Request handles[], int *flag, MPI_Status *statuses)
 {
-    return test_many(count, handles, ALL, (struct outcome){flag, NULL, statuses});
+    return test_many(count, handles, ALL, (struct outcome){flag, nullptr, statuses});
 }
 
 int lg_MPI_Waitany(int count, MPI_Request handles[], int *index, MPI_Status *status)
@@ -543,7 +543,7 @@ static int inspect_many(int count, const MPI_Request *handles, enum form form, s
 int lg_MPI_Request_get_status_all(int count, const MPI_Request *handles, int *flag,
                                   MPI_Status *statuses)
 {
-    return inspect_many(count, handles, ALL, (struct outcome){flag, NULL, statuses});
+    return inspect_many(count, handles, ALL, (struct outcome){flag, nullptr, statuses});
 }
 
 int lg_MPI_Request_get_status_any(int count, const MPI_Request *handles, int *index, int *flag,
@@ -563,7 +563,7 @@ int lg_MPI_Request_get_status_some(int count, const MPI_Request *handles, int *d
 
 int lg_MPI_Cancel(MPI_Request *handle)
 {
-    const struct lg_mpi_request *request = handle ? find(*handle) : NULL;
+    const struct lg_mpi_request *request = handle ? find(*handle) : nullptr;
 
     if (!request)
         return lg_pmpi.Cancel(handle);
@@ -576,7 +576,7 @@ int lg_MPI_Cancel(MPI_Request *handle)
 
 int lg_MPI_Request_free(MPI_Request *handle)
 {
-    struct lg_mpi_request *request = handle ? find(*handle) : NULL;
+    struct lg_mpi_request *request = handle ? find(*handle) : nullptr;
 
     if (!request) {
         lg_mpi_native_completed(handle && *handle != MPI_REQUEST_NULL);

@@ -23,9 +23,8 @@ void lg_mpi_type_destroy(struct lg_mpi_type *type)
     free(type);
 }
 
-static int delete_attribute(MPI_Datatype handle, int key, void *type, void *unused)
+static int delete_attribute(MPI_Datatype handle, int, void *type, void *)
 {
-    (void)key, (void)unused;
     lg_handles_remove(&lg_mpi_types, lg_mpi_key(handle));
     lg_mpi_type_release(type);
     return MPI_SUCCESS;
@@ -46,7 +45,7 @@ static struct lg_mpi_type *new_type(const struct lg_flat_type *flat)
 
     if (!ref) {
         free(type);
-        return NULL;
+        return nullptr;
     }
     memcpy(lg_at(lg_mpi.heap, ref), layout, layout->bytes);
     if (flat->element != MPI_DATATYPE_NULL)
@@ -109,7 +108,7 @@ int lg_mpi_data_check(const void *address, MPI_Count count, MPI_Datatype handle,
         rc = lg_mpi_type_find(MPI_BYTE, &type);
     if (rc != MPI_SUCCESS)
         return rc;
-    if (__builtin_mul_overflow(count, type->size, &bytes))
+    if (ckd_mul(&bytes, count, type->size))
         return lg_mpi_error(MPI_ERR_COUNT, "%lld elements exceed 63 bits", (long long)count);
     if (!address && bytes && !type->low)
         return lg_mpi_error(MPI_ERR_BUFFER, "a buffer is NULL");
@@ -130,7 +129,7 @@ void lg_mpi_unpack(const struct lg_buffer *buffer, const void *in, size_t bytes)
 void lg_mpi_types_start(void)
 {
     lg_mpi_flatten_start(lg_mpi_find);
-    PMPI_Type_create_keyval(MPI_TYPE_NULL_COPY_FN, delete_attribute, &keyval, NULL);
+    PMPI_Type_create_keyval(MPI_TYPE_NULL_COPY_FN, delete_attribute, &keyval, nullptr);
 }
 
 static void free_if_predefined(void *object)

@@ -34,7 +34,7 @@ static inline int lg_mpi_type_find(MPI_Datatype handle, struct lg_mpi_type **typ
 
 void lg_mpi_type_destroy(struct lg_mpi_type *type);
 
-/* Both take NULL. */
+/* Both take nullptr. */
 static inline struct lg_mpi_type *lg_mpi_type_hold(struct lg_mpi_type *type)
 {
     if (type && !type->is_predefined)

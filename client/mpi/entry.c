@@ -4,7 +4,7 @@
 
 struct lg_pmpi lg_pmpi;
 struct lg_mpi lg_mpi;
-_Thread_local int lg_mpi_depth;
+thread_local int lg_mpi_depth;
 
 static lg_mpi_find_fn *finder;
 static void *native_library;
@@ -15,13 +15,13 @@ void *lg_mpi_find(const char *symbol)
 }
 
 #define ENTRY(name) {#name, (void *)lg_MPI_##name},
-#define FIND(name) lg_pmpi.name = (__typeof__(lg_pmpi.name))lg_mpi_find("PMPI_" #name);
+#define FIND(name) lg_pmpi.name = (typeof(lg_pmpi.name))lg_mpi_find("PMPI_" #name);
 
 const struct lg_mpi_entry *lg_mpi_attach(lg_mpi_find_fn *find, void *library)
 {
     static const struct lg_mpi_entry entries[] = {
         {"Win_correct_attribute", (void *)lg_mpi_window_correct_attribute},
-        LG_MPI_OWN_FUNCTIONS(ENTRY){0}};
+        LG_MPI_OWN_FUNCTIONS(ENTRY){}};
 
     finder = find;
     native_library = library;

@@ -12,7 +12,7 @@ struct lg_mpi_entry {
     void *wrapper;
 };
 
-/* The library's own definition of a symbol such as "PMPI_Send", or NULL. */
+/* The library's own definition of a symbol such as "PMPI_Send", or nullptr. */
 typedef void *lg_mpi_find_fn(const char *symbol, void *library);
 
 /* Runs once, before any wrapper and perhaps before MPI_Init(). `find` and `library` stay valid.

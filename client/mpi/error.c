@@ -6,7 +6,7 @@
 #include <stdlib.h>
 #include <unistd.h>
 
-static _Thread_local char words[LG_ERROR_BYTES];
+static thread_local char words[LG_ERROR_BYTES];
 
 static void say(const char *text)
 {

@@ -18,22 +18,21 @@ struct survey {
 
 #if LG_MPI_LARGE
 /* Only these can describe a type that a large-count constructor made. */
-static __typeof__(PMPI_Type_get_envelope_c) *get_envelope_c;
-static __typeof__(PMPI_Type_get_contents_c) *get_contents_c;
+static typeof(PMPI_Type_get_envelope_c) *get_envelope_c;
+static typeof(PMPI_Type_get_contents_c) *get_contents_c;
 #endif
 
-void lg_mpi_flatten_start(void *(*find)(const char *symbol))
+void lg_mpi_flatten_start([[maybe_unused]] void *(*find)(const char *symbol))
 {
-    (void)find;
 #if LG_MPI_LARGE
-    get_envelope_c = (__typeof__(get_envelope_c))find("PMPI_Type_get_envelope_c");
-    get_contents_c = (__typeof__(get_contents_c))find("PMPI_Type_get_contents_c");
+    get_envelope_c = (typeof(get_envelope_c))find("PMPI_Type_get_envelope_c");
+    get_contents_c = (typeof(get_contents_c))find("PMPI_Type_get_contents_c");
 #endif
 }
 
 static struct recipe read_envelope(MPI_Datatype handle)
 {
-    struct recipe r = {0};
+    struct recipe r = {};
     int integers = 0, addresses = 0, types = 0;
 
 #if LG_MPI_LARGE
@@ -56,14 +55,13 @@ static bool is_predefined(int combiner)
 }
 
 static int get_contents(MPI_Datatype handle, const struct recipe *r, int *integers,
-                        MPI_Aint *addresses, MPI_Count *counts)
+                        MPI_Aint *addresses, [[maybe_unused]] MPI_Count *counts)
 {
 #if LG_MPI_LARGE
     if (get_contents_c)
         return get_contents_c(handle, r->integers, r->addresses, r->counts, r->type_count, integers,
                               addresses, counts, r->types);
 #endif
-    (void)counts;
     return PMPI_Type_get_contents(handle, (int)r->integers, (int)r->addresses, (int)r->type_count,
                                   integers, addresses, r->types);
 }
@@ -279,9 +277,9 @@ static int add_derived(struct lg_layout_builder *builder, const struct recipe *r
 /* Sizes and extents are the library's own, so its padding and its bound markers hold. */
 static int flatten(MPI_Datatype handle, struct survey *survey, struct lg_layout **layout)
 {
-    struct lg_layout_builder builder = {0};
+    struct lg_layout_builder builder = {};
     struct recipe recipe = read_envelope(handle);
-    struct lg_layout *made = NULL;
+    struct lg_layout *made = nullptr;
     MPI_Count size, low, extent;
     int rc = 0;
 

@@ -13,5 +13,5 @@ struct lg_flat_type {
 /* Returns -ENOMEM, -EOVERFLOW for a type past the limits of a layout, or -ENOTSUP. */
 int lg_mpi_flatten(MPI_Datatype handle, struct lg_flat_type *flat);
 
-/* Once, first. `find` gives a symbol of the MPI library, or NULL. */
+/* Once, first. `find` gives a symbol of the MPI library, or nullptr. */
 void lg_mpi_flatten_start(void *(*find)(const char *symbol));

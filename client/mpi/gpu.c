@@ -51,12 +51,11 @@ static bool has_device_code(int fd)
     return false;
 }
 
-static int inspect(struct dl_phdr_info *object, size_t size, void *why)
+static int inspect(struct dl_phdr_info *object, size_t, void *why)
 {
     const char *slash = strrchr(object->dlpi_name, '/');
     const char *name = slash ? slash + 1 : object->dlpi_name;
 
-    (void)size;
     for (size_t i = 0; i < LG_COUNT(runtimes); i++)
         if (strncmp(name, runtimes[i], strlen(runtimes[i])) == 0)
             return lg_fail(why, ENOTSUP, "the program uses the GPU runtime %s; " REMEDY, name);

@@ -3,8 +3,6 @@
 
 #include "core/error.h"
 
-#include <stdbool.h>
-
 /* Call it before the native MPI_Init(), which may load GPU runtimes for its own use. */
 bool lg_gpu_runtime_is_loaded(struct lg_error *why);
 

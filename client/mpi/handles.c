@@ -45,7 +45,7 @@ static bool make_room(struct lg_handles *table)
 
 void *lg_handles_add(struct lg_handles *table, uint64_t key, void *object)
 {
-    void *result = NULL;
+    void *result = nullptr;
 
     pthread_mutex_lock(&table->lock);
     if (make_room(table)) {
@@ -75,14 +75,14 @@ static void close_gap(struct lg_handle_slots *slots, uint64_t gap)
             gap = i;
         }
     }
-    fill(&slots->at[gap], 0, NULL);
+    fill(&slots->at[gap], 0, nullptr);
 }
 
 void lg_handles_remove(struct lg_handles *table, uint64_t key)
 {
     pthread_mutex_lock(&table->lock);
     struct lg_handle_slots *slots = lg_load(&table->slots);
-    const struct lg_handle_slot *slot = slots ? lg_handle_slot(slots, key) : NULL;
+    const struct lg_handle_slot *slot = slots ? lg_handle_slot(slots, key) : nullptr;
 
     if (slot && lg_load(&slot->key)) {
         step_version(table);
@@ -106,7 +106,7 @@ void lg_handles_clear(struct lg_handles *table, void (*drop)(void *object))
 {
     struct lg_handle_slots *slots = lg_load(&table->slots);
 
-    lg_store(&table->slots, NULL);
+    lg_store(&table->slots, nullptr);
     table->count = 0;
     for (uint64_t i = 0; drop && slots && i <= slots->mask; i++)
         if (lg_load(&slots->at[i].key))

@@ -9,7 +9,7 @@ struct lg_handle_slots {
     struct lg_handle_slots *smaller; /* Kept, since a reader may still be in it. */
     uint64_t mask;
     struct lg_handle_slot {
-        _Atomic uint64_t key; /* 0: empty, and then `object` is NULL. */
+        _Atomic uint64_t key; /* 0: empty, and then `object` is nullptr. */
         void *_Atomic object;
     } at[];
 };
@@ -21,16 +21,14 @@ struct lg_handles {
     pthread_mutex_t lock;
 };
 
-#define LG_HANDLES_INITIALIZER            \
-    {                                     \
-        .lock = PTHREAD_MUTEX_INITIALIZER \
-    }
+#define LG_HANDLES_INITIALIZER {.lock = PTHREAD_MUTEX_INITIALIZER}
 
-/* Returns what the key now stands for: `object`, an earlier one, or NULL for lack of memory. */
+/* Returns what the key now stands for: `object`, an earlier one, or nullptr for lack of memory. */
 void *lg_handles_add(struct lg_handles *table, uint64_t key, void *object);
 void lg_handles_remove(struct lg_handles *table, uint64_t key);
 
-/* Empties the table, passing each object to `drop` unless that is NULL. No thread may read it. */
+/* Empties the table, passing each object to `drop` unless that is nullptr. No thread may read it.
+ */
 void lg_handles_clear(struct lg_handles *table, void (*drop)(void *object));
 
 void *lg_handles_find_locked(struct lg_handles *table, uint64_t key);
@@ -59,7 +57,7 @@ static inline void *lg_handles_find(struct lg_handles *table, uint64_t key)
     struct lg_handle_slots *slots = atomic_load_explicit(&table->slots, memory_order_acquire);
 
     if (lg_unlikely(!slots))
-        return NULL;
+        return nullptr;
     void *object = atomic_load_explicit(&lg_handle_slot(slots, key)->object, memory_order_acquire);
 
     if (lg_unlikely(lg_load(&table->version) != (version & ~UINT64_C(1))))
@@ -67,7 +65,7 @@ static inline void *lg_handles_find(struct lg_handles *table, uint64_t key)
     return object;
 }
 
-/* A cheaper search, for a table that never loses a key. The view is NULL until it has one. */
+/* A cheaper search, for a table that never loses a key. The view is nullptr until it has one. */
 static inline struct lg_handle_slots *lg_handles_view(struct lg_handles *table)
 {
     return atomic_load_explicit(&table->slots, memory_order_acquire); /* K2, pairs with K1 */
@@ -82,6 +80,6 @@ static inline void *lg_handles_find_in(const struct lg_handle_slots *view, uint6
         if (lg_likely(found == key))
             return lg_load(&view->at[i].object);
         if (!found)
-            return NULL;
+            return nullptr;
     }
 }

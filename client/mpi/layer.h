@@ -21,20 +21,20 @@
 #define LG_MPI_OWN_FUNCTIONS(X) LG_MPI_FUNCTIONS_BY_ABI(X, LG_MPI_OMIT)
 #endif
 
-#define LG_MPI_DECLARE_WRAPPER(name) __typeof__(PMPI_##name) lg_MPI_##name;
+#define LG_MPI_DECLARE_WRAPPER(name) typeof(PMPI_##name) lg_MPI_##name;
 LG_MPI_OWN_FUNCTIONS(LG_MPI_DECLARE_WRAPPER)
 
-/* NULL where the library lacks a function. Its wrapper is then never called. */
-#define LG_MPI_DECLARE_NATIVE(name) __typeof__(PMPI_##name) *(name);
+/* nullptr where the library lacks a function. Its wrapper is then never called. */
+#define LG_MPI_DECLARE_NATIVE(name) typeof(PMPI_##name) *(name);
 extern struct lg_pmpi {
     LG_MPI_OWN_FUNCTIONS(LG_MPI_DECLARE_NATIVE)
 } lg_pmpi;
 
-void *lg_mpi_find(const char *symbol); /* Any other symbol of the library, or NULL. */
+void *lg_mpi_find(const char *symbol); /* Any other symbol of the library, or nullptr. */
 
 /* Only MPI_Init() and MPI_Finalize() write this. */
 extern struct lg_mpi {
-    struct lugger *job; /* NULL while everything is native. */
+    struct lugger *job; /* nullptr while everything is native. */
     struct lg_heap *heap;
     bool threaded; /* MPI_THREAD_MULTIPLE */
     int tag_most;
@@ -73,7 +73,7 @@ static inline uint64_t lg_mpi_add(uint64_t *counter, int64_t amount)
 /* Nesting. Above 0 while this thread is in a native call that makes communicators for its own use,
  * such as MPI_File_open(). Those stay native, and so does all that the library does on them. Calls
  * on other communicators need no guard, which lets the program's callbacks reach lugger. */
-extern _Thread_local int lg_mpi_depth;
+extern thread_local int lg_mpi_depth;
 
 #define LG_MPI_NESTED(call)            \
     ({                                 \
@@ -134,4 +134,4 @@ void lg_mpi_explain(MPI_Errhandler handler);
 int lg_mpi_raise_on(MPI_Comm comm, int error_class) __attribute__((cold));
 
 /* Prints one line and ends the job, where going on would leave the ranks in disagreement. */
-_Noreturn void lg_mpi_abort(const char *format, ...) __attribute__((format(printf, 1, 2)));
+[[noreturn]] void lg_mpi_abort(const char *format, ...) __attribute__((format(printf, 1, 2)));

@@ -19,7 +19,7 @@ static size_t alignment_of(MPI_Info info)
     if (info != MPI_INFO_NULL)
         PMPI_Info_get(info, ALIGNMENT_KEY, sizeof(text) - 1, text, &found);
 
-    size_t asked = found ? strtoull(text, NULL, 10) : 0;
+    size_t asked = found ? strtoull(text, nullptr, 10) : 0;
 
     return asked & (asked - 1) ? LG_LINE : lg_max(asked, LG_LINE);
 }
@@ -28,7 +28,7 @@ static void *from_heap(MPI_Aint bytes, size_t alignment)
 {
     void *memory;
 
-    return alignment == LG_LINE && !lugger_alloc(lg_mpi.job, bytes, &memory) ? memory : NULL;
+    return alignment == LG_LINE && !lugger_alloc(lg_mpi.job, bytes, &memory) ? memory : nullptr;
 }
 
 void *lg_mpi_memory_new(MPI_Aint bytes, MPI_Info info)
@@ -37,7 +37,7 @@ void *lg_mpi_memory_new(MPI_Aint bytes, MPI_Info info)
     void *memory = from_heap(bytes, alignment);
 
     if (!memory && posix_memalign(&memory, alignment, bytes))
-        return NULL;
+        return nullptr;
     return memset(memory, 0, lg_min(bytes, ZEROED_BYTES));
 }
 
@@ -51,7 +51,8 @@ void lg_mpi_memory_free(void *memory)
 
 int lg_MPI_Alloc_mem(MPI_Aint bytes, MPI_Info info, void *address)
 {
-    void *memory = lg_mpi.job && bytes > 0 && address ? from_heap(bytes, alignment_of(info)) : NULL;
+    void *memory =
+        lg_mpi.job && bytes > 0 && address ? from_heap(bytes, alignment_of(info)) : nullptr;
 
     if (!memory)
         return lg_pmpi.Alloc_mem(bytes, info, address);

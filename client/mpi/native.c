@@ -83,11 +83,10 @@ static void drive(void)
     pthread_mutex_unlock(&native.testing);
 }
 
-static bool tend(void *unused)
+static bool tend(void *)
 {
     const uint64_t now_ns = lg_now_ns();
 
-    (void)unused;
     drive();
     if (lg_load(&native.was_used)) {
         lg_store(&native.was_used, false);
@@ -107,7 +106,7 @@ void lg_mpi_native_start(void)
 {
     if (!lg_mpi_placeholder_new(&native.never))
         lg_mpi_abort("the MPI library cannot make a generalized request");
-    lg_session_set_tender(lg_mpi.job, tend, NULL);
+    lg_session_set_tender(lg_mpi.job, tend, nullptr);
 }
 
 void lg_mpi_native_end(void)

@@ -14,7 +14,7 @@ INLINE int start(const struct lg_mpi_transfer *t, struct lugger_request **core)
 {
     const struct lg_comm *comm = &t->comm->core;
 
-    *core = NULL;
+    *core = nullptr;
     lg_mpi_transfer_count(t);
     if (lg_unlikely(!t->has_peer))
         return MPI_SUCCESS;
@@ -148,7 +148,7 @@ static int prepare(const struct lg_mpi_transfer *t, MPI_Request *handle)
 {
     static const struct lg_mpi_request_kind persistent = {.start = restart, .destroy = forget};
     struct lg_mpi_transfer *kept = malloc(sizeof(*kept));
-    struct lg_mpi_request *request = kept ? lg_mpi_request_new(t->comm, t->data.type) : NULL;
+    struct lg_mpi_request *request = kept ? lg_mpi_request_new(t->comm, t->data.type) : nullptr;
 
     if (!request) {
         free(kept);
@@ -164,7 +164,7 @@ static int prepare(const struct lg_mpi_transfer *t, MPI_Request *handle)
 
 int lg_MPI_Start(MPI_Request *handle)
 {
-    struct lg_mpi_request *request = handle ? lg_mpi_request_find(*handle) : NULL;
+    struct lg_mpi_request *request = handle ? lg_mpi_request_find(*handle) : nullptr;
 
     if (!request)
         return lg_mpi_native_request(lg_pmpi.Start(handle));

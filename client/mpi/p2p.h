@@ -61,7 +61,7 @@ static inline int lg_mpi_check_output(const void *output)
                              : lg_mpi_error(MPI_ERR_ARG, "an output argument is NULL");
 }
 
-/* Only MPICH tells NULL from MPI_STATUS_IGNORE. */
+/* Only MPICH tells nullptr from MPI_STATUS_IGNORE. */
 static inline int lg_mpi_check_status(const MPI_Status *status)
 {
     return status == MPI_STATUS_IGNORE ? MPI_SUCCESS : lg_mpi_check_output(status);
@@ -73,7 +73,7 @@ static inline void lg_mpi_status_of_nobody(MPI_Status *status)
         lg_mpi_status_set(status, MPI_PROC_NULL, MPI_ANY_TAG, 0, false);
 }
 
-/* Starts and counts a transfer. *core is NULL if it is already done (p2p.c). */
+/* Starts and counts a transfer. *core is nullptr if it is already done (p2p.c). */
 int lg_mpi_transfer_start(const struct lg_mpi_transfer *transfer, struct lugger_request **core);
 
 /* The same, as the operation of an active request. */

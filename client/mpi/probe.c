@@ -23,7 +23,7 @@ static struct message *create(void)
     struct message *message = malloc(sizeof(*message));
 
     if (!message ||
-        lg_pmpi.Isend(NULL, 0, MPI_BYTE, 0, 0, lg_mpi.quiet, &message->sent) != MPI_SUCCESS ||
+        lg_pmpi.Isend(nullptr, 0, MPI_BYTE, 0, 0, lg_mpi.quiet, &message->sent) != MPI_SUCCESS ||
         lg_pmpi.Mprobe(0, 0, lg_mpi.quiet, &message->handle, MPI_STATUS_IGNORE) != MPI_SUCCESS ||
         !lg_handles_add(&messages, lg_mpi_key(message->handle), message))
         lg_mpi_abort("cannot make the handle of a matched message");
@@ -57,7 +57,7 @@ static void receive_own(void *object)
 {
     struct message *message = object;
 
-    lg_pmpi.Mrecv(NULL, 0, MPI_BYTE, &message->handle, MPI_STATUS_IGNORE);
+    lg_pmpi.Mrecv(nullptr, 0, MPI_BYTE, &message->handle, MPI_STATUS_IGNORE);
     message->next = pool;
     pool = message;
 }
@@ -65,7 +65,7 @@ static void receive_own(void *object)
 /* Threads may have matched each other's, so no send is waited for until all are received. */
 void lg_mpi_messages_end(void)
 {
-    pool = NULL;
+    pool = nullptr;
     lg_handles_clear(&messages, receive_own);
     while (pool) {
         struct message *message = pool;
@@ -76,7 +76,7 @@ void lg_mpi_messages_end(void)
     }
 }
 
-/* `matched` is NULL for a plain probe. */
+/* `matched` is nullptr for a plain probe. */
 static inline int look(const struct lg_mpi_transfer *t, bool blocks, int *flag,
                        MPI_Message *matched, MPI_Status *status)
 {
@@ -90,7 +90,8 @@ static inline int look(const struct lg_mpi_transfer *t, bool blocks, int *flag,
             *matched = MPI_MESSAGE_NO_PROC;
         return MPI_SUCCESS;
     }
-    const int rc = lg_probe(&t->comm->core, t->peer, t->tag, blocks, &found, matched ? &ref : NULL);
+    const int rc =
+        lg_probe(&t->comm->core, t->peer, t->tag, blocks, &found, matched ? &ref : nullptr);
 
     *flag = rc > 0;
     if (rc > 0)
@@ -102,7 +103,7 @@ static inline int look(const struct lg_mpi_transfer *t, bool blocks, int *flag,
     return lg_mpi_result(rc);
 }
 
-/* `flag` is NULL for a probe that blocks, and `rc` is the verdict on the other outputs. */
+/* `flag` is nullptr for a probe that blocks, and `rc` is the verdict on the other outputs. */
 static inline __attribute__((always_inline)) int probe(struct lg_mpi_comm *comm, int from, int tag,
                                                        int rc, int *flag, MPI_Message *matched,
                                                        MPI_Status *status)
@@ -126,7 +127,7 @@ static inline __attribute__((always_inline)) int probe(struct lg_mpi_comm *comm,
 
 static inline struct lg_mpi_comm *find_comm(MPI_Comm handle)
 {
-    return lg_mpi_carries(LG_KIND_P2P) ? lg_mpi_comm_find(handle) : NULL;
+    return lg_mpi_carries(LG_KIND_P2P) ? lg_mpi_comm_find(handle) : nullptr;
 }
 
 int lg_MPI_Probe(int from, int tag, MPI_Comm handle, MPI_Status *status)
@@ -135,7 +136,7 @@ int lg_MPI_Probe(int from, int tag, MPI_Comm handle, MPI_Status *status)
 
     if (!comm)
         return lg_pmpi.Probe(from, tag, handle, status);
-    return probe(comm, from, tag, MPI_SUCCESS, NULL, NULL, status);
+    return probe(comm, from, tag, MPI_SUCCESS, nullptr, nullptr, status);
 }
 
 int lg_MPI_Iprobe(int from, int tag, MPI_Comm handle, int *flag, MPI_Status *status)
@@ -144,7 +145,7 @@ int lg_MPI_Iprobe(int from, int tag, MPI_Comm handle, int *flag, MPI_Status *sta
 
     if (!comm)
         return lg_pmpi.Iprobe(from, tag, handle, flag, status);
-    return probe(comm, from, tag, lg_mpi_check_output(flag), flag, NULL, status);
+    return probe(comm, from, tag, lg_mpi_check_output(flag), flag, nullptr, status);
 }
 
 int lg_MPI_Mprobe(int from, int tag, MPI_Comm handle, MPI_Message *matched, MPI_Status *status)
@@ -153,7 +154,7 @@ int lg_MPI_Mprobe(int from, int tag, MPI_Comm handle, MPI_Message *matched, MPI_
 
     if (!comm)
         return lg_pmpi.Mprobe(from, tag, handle, matched, status);
-    return probe(comm, from, tag, lg_mpi_check_output(matched), NULL, matched, status);
+    return probe(comm, from, tag, lg_mpi_check_output(matched), nullptr, matched, status);
 }
 
 int lg_MPI_Improbe(int from, int tag, MPI_Comm handle, int *flag, MPI_Message *matched,
@@ -163,7 +164,7 @@ int lg_MPI_Improbe(int from, int tag, MPI_Comm handle, int *flag, MPI_Message *m
 
     if (!comm)
         return lg_pmpi.Improbe(from, tag, handle, flag, matched, status);
-    return probe(comm, from, tag, lg_mpi_check_output(flag ? matched : NULL), flag, matched,
+    return probe(comm, from, tag, lg_mpi_check_output(flag ? matched : nullptr), flag, matched,
                  status);
 }
 
@@ -185,12 +186,12 @@ static int start_receive(const struct message *message, void *address, MPI_Count
     return rc;
 }
 
-/* With `handle` NULL, the call blocks. `rc` is the verdict on the output. */
+/* With `handle` nullptr, the call blocks. `rc` is the verdict on the output. */
 static int receive(struct message *message, void *address, MPI_Count count, MPI_Datatype type,
                    MPI_Message *matched, int rc, MPI_Request *handle, MPI_Status *status)
 {
     struct lg_mpi_comm *comm = message->comm;
-    struct lg_mpi_request *request = NULL;
+    struct lg_mpi_request *request = nullptr;
 
     if (rc == MPI_SUCCESS)
         rc = start_receive(message, address, count, type, &request);
@@ -208,23 +209,23 @@ static int receive(struct message *message, void *address, MPI_Count count, MPI_
 
 static struct message *find_message(const MPI_Message *matched)
 {
-    struct message *message = matched ? lg_handles_find(&messages, lg_mpi_key(*matched)) : NULL;
+    struct message *message = matched ? lg_handles_find(&messages, lg_mpi_key(*matched)) : nullptr;
 
     if (!message && matched && *matched != MPI_MESSAGE_NO_PROC)
         lg_mpi_count_native_on(MPI_COMM_NULL, LG_KIND_P2P);
     return message;
 }
 
-#define DEFINE_MRECV(name, Count)                                                              \
-    int lg_MPI_##name(void *data, Count count, MPI_Datatype type, MPI_Message *matched,        \
-                      MPI_Status *status)                                                      \
-    {                                                                                          \
-        struct message *message = find_message(matched);                                       \
-                                                                                               \
-        if (!message)                                                                          \
-            return lg_pmpi.name(data, count, type, matched, status);                           \
-        return receive(message, data, count, type, matched, lg_mpi_check_status(status), NULL, \
-                       status);                                                                \
+#define DEFINE_MRECV(name, Count)                                                                 \
+    int lg_MPI_##name(void *data, Count count, MPI_Datatype type, MPI_Message *matched,           \
+                      MPI_Status *status)                                                         \
+    {                                                                                             \
+        struct message *message = find_message(matched);                                          \
+                                                                                                  \
+        if (!message)                                                                             \
+            return lg_pmpi.name(data, count, type, matched, status);                              \
+        return receive(message, data, count, type, matched, lg_mpi_check_status(status), nullptr, \
+                       status);                                                                   \
     }
 
 #define DEFINE_IMRECV(name, Count)                                                                 \

@@ -62,7 +62,7 @@ static void read_totals(struct lugger *job, struct lg_totals *totals)
 void lg_mpi_report_end(struct lugger *job)
 {
     struct lg_comm *all = lg_session_own_world(job);
-    struct lg_totals mine = {0};
+    struct lg_totals mine = {};
 
     /* An engine's counters are final only when all ranks are here. */
     if (!lg_mpi_tally || lg_barrier(all))

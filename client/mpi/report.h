@@ -8,15 +8,15 @@
 #include "client/session.h"
 #include "core/base.h"
 
-/* After lg_session_start(). If that failed, `job` is NULL and `cause` says why: rank 0 then prints
- * the one line, and under --require the process exits. */
+/* After lg_session_start(). If that failed, `job` is nullptr and `cause` says why: rank 0 then
+ * prints the one line, and under --require the process exits. */
 void lg_mpi_report_start(const struct lg_settings *settings, struct lugger *job,
                          const struct lg_error *cause);
 
 /* Just before lg_session_end(), and only if the session started. */
 void lg_mpi_report_end(struct lugger *job);
 
-extern struct lg_tally *lg_mpi_tally; /* NULL unless a report was asked for. */
+extern struct lg_tally *lg_mpi_tally; /* nullptr unless a report was asked for. */
 
 /* Once for each call that starts an operation, such as a send, a receive or a put. Waits, tests and
  * probes are not counted. `bytes` is 0 for a receive and for a native call. Any thread. */

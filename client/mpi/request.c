@@ -14,28 +14,25 @@ static pthread_mutex_t lock = PTHREAD_MUTEX_INITIALIZER;
 static struct lg_mpi_request *pool;
 static struct lg_mpi_request *abandoned, **abandoned_end = &abandoned;
 
-static int query_placeholder(void *unused, MPI_Status *status)
+static int query_placeholder(void *, MPI_Status *status)
 {
-    (void)unused;
     lg_mpi_status_empty(status);
     return MPI_SUCCESS;
 }
 
-static int free_placeholder(void *unused)
+static int free_placeholder(void *)
 {
-    (void)unused;
     return MPI_SUCCESS;
 }
 
-static int cancel_placeholder(void *unused, int complete)
+static int cancel_placeholder(void *, int)
 {
-    (void)unused, (void)complete;
     return MPI_SUCCESS;
 }
 
 bool lg_mpi_placeholder_new(MPI_Request *handle)
 {
-    return PMPI_Grequest_start(query_placeholder, free_placeholder, cancel_placeholder, NULL,
+    return PMPI_Grequest_start(query_placeholder, free_placeholder, cancel_placeholder, nullptr,
                                handle) == MPI_SUCCESS;
 }
 
@@ -62,7 +59,7 @@ static __attribute__((noinline)) struct lg_mpi_request *create(void)
 
     if (!request || !lg_mpi_placeholder_new(&request->handle)) {
         free(request);
-        return NULL;
+        return nullptr;
     }
     /* Open MPI 5's Fortran forms of MPI_Ialltoallv() and its like write into an incomplete request
      * as if it were a native collective's. They leave a complete one alone. */
@@ -71,7 +68,7 @@ static __attribute__((noinline)) struct lg_mpi_request *create(void)
     if (lg_handles_add(&lg_mpi_requests, lg_mpi_key(request->handle), request))
         return request;
     destroy(request);
-    return NULL;
+    return nullptr;
 }
 
 struct lg_mpi_request *lg_mpi_request_new(struct lg_mpi_comm *comm, struct lg_mpi_type *type)
@@ -85,13 +82,13 @@ struct lg_mpi_request *lg_mpi_request_new(struct lg_mpi_comm *comm, struct lg_mp
     if (lg_unlikely(!request))
         request = create();
     if (lg_unlikely(!request))
-        return NULL;
-    request->core = NULL;
-    request->kind = NULL;
-    request->state = NULL;
-    request->comm = comm ? lg_mpi_comm_hold(comm) : NULL;
+        return nullptr;
+    request->core = nullptr;
+    request->kind = nullptr;
+    request->state = nullptr;
+    request->comm = comm ? lg_mpi_comm_hold(comm) : nullptr;
     request->types[0] = lg_mpi_type_hold(type);
-    request->types[1] = NULL;
+    request->types[1] = nullptr;
     lg_mpi_request_activate(request);
     return request;
 }
@@ -105,8 +102,8 @@ void lg_mpi_request_drop(struct lg_mpi_request *request)
     lg_mpi_type_release(request->types[0]);
     lg_mpi_type_release(request->types[1]);
     lg_mpi_comm_release(request->comm);
-    request->kind = NULL;
-    request->comm = NULL;
+    request->kind = nullptr;
+    request->comm = nullptr;
     request->phase = LG_MPI_INACTIVE;
     lg_mpi_lock(&lock);
     request->next = pool;
@@ -127,7 +124,7 @@ void lg_mpi_request_settle(struct lg_mpi_request *request)
         else if (core->kind == LG_REQUEST_SEND && core->status.cancelled)
             lg_mpi_status_set(&request->status, MPI_ANY_SOURCE, MPI_ANY_TAG, 0, true);
         request->error_class = lg_mpi_result(core->status.error);
-        request->core = NULL;
+        request->core = nullptr;
         lg_request_free(lg_mpi.job, core);
     }
     if (request->kind && request->kind->finish) {
@@ -142,7 +139,7 @@ void lg_mpi_request_fail(struct lg_mpi_request *request, int error_class)
 {
     if (lg_mpi_request_is_done(request))
         return;
-    request->core = NULL;
+    request->core = nullptr;
     request->phase = LG_MPI_SETTLED;
     request->error_class = error_class;
 }
@@ -179,7 +176,7 @@ int lg_mpi_request_wait(struct lg_mpi_request *request, MPI_Status *status)
 
 static void enlist(struct lg_mpi_request *request)
 {
-    request->next = NULL;
+    request->next = nullptr;
     lg_mpi_lock(&lock);
     *abandoned_end = request;
     abandoned_end = &request->next;
@@ -192,11 +189,11 @@ static struct lg_mpi_request *take_abandoned(bool all)
     lg_mpi_lock(&lock);
     struct lg_mpi_request *first = abandoned;
 
-    abandoned = first && !all ? first->next : NULL;
+    abandoned = first && !all ? first->next : nullptr;
     if (!abandoned)
         abandoned_end = &abandoned;
     else
-        first->next = NULL;
+        first->next = nullptr;
     lg_mpi_unlock(&lock);
     return first;
 }
@@ -217,9 +214,9 @@ static void sift(struct lg_mpi_request *list, lg_mpi_request_filter *awaits, con
 void lg_mpi_request_abandon(struct lg_mpi_request *request)
 {
     for (int i = 0; i < LOOKS_PER_ABANDONED; i++)
-        sift(take_abandoned(false), NULL, NULL);
-    request->next = NULL;
-    sift(request, NULL, NULL);
+        sift(take_abandoned(false), nullptr, nullptr);
+    request->next = nullptr;
+    sift(request, nullptr, nullptr);
 }
 
 void lg_mpi_abandoned_settle(lg_mpi_request_filter *awaits, const void *arg)
@@ -229,7 +226,7 @@ void lg_mpi_abandoned_settle(lg_mpi_request_filter *awaits, const void *arg)
 
 void lg_mpi_requests_start(void)
 {
-    struct lg_mpi_request *done = lg_mpi_request_new(NULL, NULL);
+    struct lg_mpi_request *done = lg_mpi_request_new(nullptr, nullptr);
 
     if (!done)
         lg_mpi_abort("out of memory for a request");
@@ -239,7 +236,7 @@ void lg_mpi_requests_start(void)
 
 void lg_mpi_requests_end(void)
 {
-    pool = NULL;
+    pool = nullptr;
     take_abandoned(true);
     lg_handles_clear(&lg_mpi_requests, destroy);
 }

@@ -12,10 +12,10 @@
 
 struct lg_mpi_request;
 
-/* For operations that are more than one core request. Any hook may be NULL. An operation must get
- * done without its rank's help, since the rank may be blocked in a native call. */
+/* For operations that are more than one core request. Any hook may be nullptr. An operation must
+ * get done without its rank's help, since the rank may be blocked in a native call. */
 struct lg_mpi_request_kind {
-    /* Asked once `core` is NULL or done. It is an lg_condition: it only reads, on any thread. */
+    /* Asked once `core` is nullptr or done. It is an lg_condition: it only reads, on any thread. */
     bool (*is_done)(const struct lg_mpi_request *request);
 
     /* Runs when a thread is about to wait for this very request, and does not only test it or wait
@@ -44,10 +44,10 @@ enum lg_mpi_phase {
 struct lg_mpi_request {
     MPI_Request handle;
     enum lg_mpi_phase phase;
-    struct lugger_request *core;            /* Or NULL. Gives the status, and is then freed. */
-    const struct lg_mpi_request_kind *kind; /* Or NULL. */
+    struct lugger_request *core;            /* Or nullptr. Gives the status, and is then freed. */
+    const struct lg_mpi_request_kind *kind; /* Or nullptr. */
     void *state;                            /* The kind's own. */
-    struct lg_mpi_comm *comm;               /* Or NULL. Released with the request, */
+    struct lg_mpi_comm *comm;               /* Or nullptr. Released with the request, */
     struct lg_mpi_type *types[2];           /* and so are these. */
     struct lg_mpi_request *next;            /* In the pool, or among the abandoned. */
     int error_class;                        /* Once settled, */
@@ -57,8 +57,8 @@ struct lg_mpi_request {
 /* One handle for all operations that were done at once. Its status is empty. */
 extern MPI_Request lg_mpi_done_handle;
 
-/* An active request that holds `comm` and `type`, either of which may be NULL. Returns NULL for
- * lack of memory, which the caller reports as MPI_ERR_NO_MEM. */
+/* An active request that holds `comm` and `type`, either of which may be nullptr. Returns nullptr
+ * for lack of memory, which the caller reports as MPI_ERR_NO_MEM. */
 struct lg_mpi_request *lg_mpi_request_new(struct lg_mpi_comm *comm, struct lg_mpi_type *type);
 
 /* Returns it to the pool. Of its hooks, only `destroy` runs. */
@@ -116,12 +116,12 @@ void lg_mpi_placeholder_free(MPI_Request *handle);
 
 extern struct lg_handles lg_mpi_requests;
 
-/* NULL for a native or null handle. */
+/* nullptr for a native or null handle. */
 static inline struct lg_mpi_request *lg_mpi_request_find(MPI_Request handle)
 {
     const struct lg_handle_slots *view = lg_handles_view(&lg_mpi_requests);
 
-    return lg_likely(view) ? lg_handles_find_in(view, lg_mpi_key(handle)) : NULL;
+    return lg_likely(view) ? lg_handles_find_in(view, lg_mpi_key(handle)) : nullptr;
 }
 
 static inline bool lg_mpi_request_is_done(const struct lg_mpi_request *request)

@@ -58,7 +58,7 @@ static int start_send(struct halves *halves, struct lg_mpi_request *request)
     return MPI_SUCCESS;
 }
 
-/* With `handle` NULL, the call blocks. */
+/* With `handle` nullptr, the call blocks. */
 static int exchange(struct halves *halves, MPI_Request *handle, MPI_Status *status)
 {
     const struct lg_mpi_transfer *receive = &halves->receive;
@@ -114,7 +114,7 @@ static int sendrecv(struct lg_mpi_comm *comm, struct half send, struct half rece
 
 /* What the last parameter is, and what becomes of it. */
 #define BLOCKING_OUTPUT MPI_Status *output
-#define BLOCKING_ARGUMENTS lg_mpi_check_status(output), NULL, output
+#define BLOCKING_ARGUMENTS lg_mpi_check_status(output), nullptr, output
 #define BLOCKING_NATIVE(rc) (rc)
 #define NONBLOCKING_OUTPUT MPI_Request *output
 #define NONBLOCKING_ARGUMENTS lg_mpi_check_output(output), output, MPI_STATUS_IGNORE

@@ -15,14 +15,13 @@
 #define GATHER_NAP_US 200
 
 /* A blocking collective would spin on the core that the starting engine needs. */
-static int32_t allgather(const void *mine, void *all, uint64_t bytes, void *unused)
+static int32_t allgather(const void *mine, void *all, uint64_t bytes, void *)
 {
     MPI_Request request;
     int done = 0;
     int rc = lg_pmpi.Iallgather(mine, (int)bytes, MPI_BYTE, all, (int)bytes, MPI_BYTE,
                                 MPI_COMM_WORLD, &request);
 
-    (void)unused;
     for (uint64_t tries = 0; rc == MPI_SUCCESS; tries++) {
         rc = lg_pmpi.Test(&request, &done, MPI_STATUS_IGNORE);
         if (done)
@@ -39,7 +38,7 @@ static bool status_is_as_built(struct lg_error *why)
 {
     const MPI_Count bytes = 0x123456789;
     MPI_Count counted = 0;
-    MPI_Status status = {0};
+    MPI_Status status = {};
     int cancelled = 0;
 
     lg_mpi_status_set(&status, 0, 0, (uint64_t)bytes, true);
@@ -65,18 +64,17 @@ static void learn_library(void)
 }
 
 /* The first attribute of MPI_COMM_SELF is deleted last, after the program's own callbacks. */
-static int end(MPI_Comm self, int keyval, void *value, void *unused)
+static int end(MPI_Comm, int, void *, void *)
 {
     struct lugger *job = lg_mpi.job;
 
-    (void)self, (void)keyval, (void)value, (void)unused;
     lg_mpi_comms_end();
-    lg_mpi.job = NULL;
+    lg_mpi.job = nullptr;
     lg_mpi_report_end(job);
     lg_mpi_even_out_traffic(lg_provider_is_tcp(lg_mpi.settings.provider));
     const int rc = lg_mpi_result(lg_session_end(job));
 
-    lg_mpi.heap = NULL;
+    lg_mpi.heap = nullptr;
     lg_mpi_native_end();
     lg_mpi_messages_end();
     lg_mpi_requests_end();
@@ -93,8 +91,8 @@ static void carry(struct lugger *job)
 
     lg_pmpi.Comm_dup(MPI_COMM_SELF, &lg_mpi.quiet);
     PMPI_Comm_set_errhandler(lg_mpi.quiet, MPI_ERRORS_RETURN);
-    PMPI_Comm_create_keyval(MPI_COMM_NULL_COPY_FN, end, &keyval, NULL);
-    PMPI_Comm_set_attr(MPI_COMM_SELF, keyval, NULL);
+    PMPI_Comm_create_keyval(MPI_COMM_NULL_COPY_FN, end, &keyval, nullptr);
+    PMPI_Comm_set_attr(MPI_COMM_SELF, keyval, nullptr);
     PMPI_Comm_free_keyval(&keyval);
     lg_mpi.job = job;
     lg_mpi.heap = lg_session_heap(job);
@@ -111,7 +109,7 @@ static void carry(struct lugger *job)
 static void start(bool has_gpu, struct lg_error *veto)
 {
     struct lg_settings *settings = &lg_mpi.settings;
-    struct lugger *job = NULL;
+    struct lugger *job = nullptr;
     const bool refuses = lg_settings_from_environment(settings, veto) < 0 ||
                          !status_is_as_built(veto) ||
                          (!settings->host_buffers && (has_gpu || lg_gpu_pointers_are_legal(veto)));
@@ -121,19 +119,19 @@ static void start(bool has_gpu, struct lg_error *veto)
     const struct lg_start how = {.rank = lg_mpi.rank,
                                  .size = lg_mpi.size,
                                  .allgather = allgather,
-                                 .veto = refuses ? veto : NULL,
+                                 .veto = refuses ? veto : nullptr,
                                  .is_serial = !lg_mpi.threaded};
 
     if (lg_session_start(&how, settings, &job) < 0) {
-        lg_mpi_report_start(settings, NULL, lg_last_error());
+        lg_mpi_report_start(settings, nullptr, lg_last_error());
         lg_mpi_even_out_traffic(false);
         return;
     }
     carry(job); /* First, so that the report's wait keeps the library moving. */
-    lg_mpi_report_start(settings, job, NULL);
+    lg_mpi_report_start(settings, job, nullptr);
 }
 
-/* `provided` is NULL for MPI_Init(). One of the two may call the other. */
+/* `provided` is nullptr for MPI_Init(). One of the two may call the other. */
 static int init(int *argc, char ***argv, int required, int *provided)
 {
     struct lg_error veto;
@@ -153,7 +151,7 @@ static int init(int *argc, char ***argv, int required, int *provided)
 
 int lg_MPI_Init(int *argc, char ***argv)
 {
-    return init(argc, argv, MPI_THREAD_SINGLE, NULL);
+    return init(argc, argv, MPI_THREAD_SINGLE, nullptr);
 }
 
 int lg_MPI_Init_thread(int *argc, char ***argv, int required, int *provided)

@@ -8,7 +8,6 @@
 #include "core/counters.h"
 #include "core/error.h"
 
-#include <stdbool.h>
 #include <stdint.h>
 
 /* "mpi" or "advise": the preload loads lugger-LAYER-ABI.so. */

@@ -14,7 +14,7 @@ static void get(const char *symbol, const void *caller, const int *window, const
 {
     get_fn *native = (get_fn *)lg_objects_find_any(caller, symbol);
     void *in_c = lg_objects_find_any(caller, "PMPI_Win_get_attr");
-    void *correct = in_c ? lg_layer_wrap("Win_correct_attribute", in_c, caller) : NULL;
+    void *correct = in_c ? lg_layer_wrap("Win_correct_attribute", in_c, caller) : nullptr;
 
     if (!native)
         abort(); /* The caller was linked against it. */

@@ -60,19 +60,19 @@ static const char *identify(struct lg_notice *notice)
     int length;
 
     if (!get_version || get_version(version, &length) != 0)
-        return NULL;
+        return nullptr;
     lg_notice_set_library(notice, version);
     for (const struct family *family = families; family < families + LG_COUNT(families); family++)
         if (strncmp(version, family->name, strlen(family->name)) == 0 &&
             lg_object_at(find_native(family->symbol, library)) == library)
             return family->abi;
-    return NULL;
+    return nullptr;
 }
 
 static int load(const char *kind, struct lg_notice *notice, struct lg_error *err)
 {
     char name[NAME_MAX], path[PATH_MAX];
-    __typeof__(lg_mpi_attach) *attach;
+    typeof(lg_mpi_attach) *attach;
     const char *abi;
     void *layer;
 
@@ -91,8 +91,8 @@ static int load(const char *kind, struct lg_notice *notice, struct lg_error *err
      * keeps the library loaded for good. */
     layer = dlopen(library->l_name, RTLD_LAZY | RTLD_NOLOAD | RTLD_GLOBAL)
                 ? dlopen(path, RTLD_NOW | RTLD_LOCAL)
-                : NULL;
-    attach = layer ? (__typeof__(attach))lg_dlsym()(layer, "lg_mpi_attach") : NULL;
+                : nullptr;
+    attach = layer ? (typeof(attach))lg_dlsym()(layer, "lg_mpi_attach") : nullptr;
     if (!attach)
         return lg_fail(err, ENOEXEC, "cannot load the layer for %s: %s", notice->library,
                        dlerror());
@@ -109,7 +109,7 @@ static void choose(const void *caller)
     library = lg_layer_library(caller);
     lg_weak_references_correct();
     if (load(kind ? kind : "mpi", &notice, &err) < 0)
-        lg_notice_native(&notice, &err, getenv(LG_RUN_REQUIRE) != NULL);
+        lg_notice_native(&notice, &err, getenv(LG_RUN_REQUIRE) != nullptr);
 }
 
 void *lg_layer_wrap(const char *name, void *native, const void *caller)

@@ -3,8 +3,8 @@
 
 #include <link.h>
 
-/* The MPI library, as against a profiler in front of it, or NULL. Loads nothing. Code at `caller`
- * decides between several. */
+/* The MPI library, as against a profiler in front of it, or nullptr. Loads nothing. Code at
+ * `caller` decides between several. */
 struct link_map *lg_layer_library(const void *caller);
 
 /* The first call chooses the layer. Returns its wrapper for a function such as "Send" if `native`

@@ -22,10 +22,10 @@ lg_dlsym_fn *lg_dlsym(void)
 
 struct link_map *lg_object_at(const void *address)
 {
-    struct link_map *object = NULL;
+    struct link_map *object = nullptr;
     Dl_info info;
 
-    return dladdr1(address, &info, (void **)&object, RTLD_DL_LINKMAP) ? object : NULL;
+    return dladdr1(address, &info, (void **)&object, RTLD_DL_LINKMAP) ? object : nullptr;
 }
 
 static struct link_map *preload(void)
@@ -47,7 +47,7 @@ void *lg_object_find(const struct link_map *object, const char *symbol)
     void *found;
 
     if (!handle)
-        return NULL;
+        return nullptr;
     found = lg_dlsym()(handle, symbol);
     dlclose(handle);
     return found;
@@ -61,7 +61,7 @@ void *lg_objects_find_for(const void *caller, const char *symbol)
     if (found)
         return found;
     object = lg_object_at(caller);
-    return lg_object_is_behind(object) ? lg_object_find(object, symbol) : NULL;
+    return lg_object_is_behind(object) ? lg_object_find(object, symbol) : nullptr;
 }
 
 void *lg_objects_find_any(const void *caller, const char *symbol)

@@ -33,7 +33,7 @@ static void *find_native(const struct lg_stub *stub, const void *caller)
     if (!is_direct(stub))
         return lg_objects_find_any(caller, stub->symbol);
     library = lg_layer_library(caller);
-    return library ? lg_object_find(library, stub->symbol) : NULL;
+    return library ? lg_object_find(library, stub->symbol) : nullptr;
 }
 
 void *lg_stub_resolve(struct lg_stub *stub, const void *caller)
@@ -60,11 +60,11 @@ static struct lg_function *find_function(const char *symbol)
 
     /* Sanitizers call dlsym() to find the string functions, which cannot be used until then. */
     if (rest[0] != 'M' || rest[1] != 'P' || rest[2] != 'I' || rest[3] != '_')
-        return NULL;
+        return nullptr;
     for (struct lg_function *function = lg_functions; function < lg_functions_end; function++)
         if (strcmp(function->stubs[LG_STUB_MPI].symbol, rest) == 0)
             return function;
-    return NULL;
+    return nullptr;
 }
 
 /* What dlsym(RTLD_NEXT) finds for a profiler that comes between the preload and the library. */
@@ -73,7 +73,7 @@ static void *find_next(const char *symbol, const void *caller)
     const struct link_map *object = lg_object_at(caller), *library = lg_layer_library(caller);
 
     if (!library || object == library || !lg_object_is_behind(object))
-        return NULL;
+        return nullptr;
     return lg_object_find(library, symbol);
 }
 

@@ -30,7 +30,7 @@ void *lg_stub_resolve(struct lg_stub *stub, const void *caller);
 
 struct lg_lookup {
     void *result;
-    void *(*forward)(void *, const char *); /* Unless NULL, this answers instead. */
+    void *(*forward)(void *, const char *); /* Unless nullptr, this answers instead. */
 };
 
 /* Decides a dlsym() call. The stub jumps to `forward`, so that it sees the program's own return

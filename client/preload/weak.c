@@ -27,7 +27,7 @@ static const ElfW(Phdr) * find_segment(const struct dl_phdr_info *object, uint32
     for (unsigned i = 0; i < object->dlpi_phnum; i++)
         if (object->dlpi_phdr[i].p_type == type)
             return &object->dlpi_phdr[i];
-    return NULL;
+    return nullptr;
 }
 
 static void *pointer(uintptr_t address)
@@ -57,12 +57,11 @@ static bool is_read_only(const struct dl_phdr_info *object, uintptr_t address)
     return relro && address >= page_of(start) && address < page_of(start + relro->p_memsz);
 }
 
-static int search_object(struct dl_phdr_info *object, size_t size, void *arg)
+static int search_object(struct dl_phdr_info *object, size_t, void *arg)
 {
     const ElfW(Phdr) *segment = find_segment(object, PT_DYNAMIC);
     struct search *search = arg;
 
-    (void)size;
     /* Only in a writable segment has the dynamic linker made the addresses absolute. */
     if (!segment || !(segment->p_flags & PF_W))
         return 0;
@@ -95,7 +94,7 @@ static bool clear(const char **slot, bool read_only)
 
     if (read_only && mprotect(page, getpagesize(), PROT_READ | PROT_WRITE) != 0)
         return false;
-    *slot = NULL;
+    *slot = nullptr;
     if (read_only)
         mprotect(page, getpagesize(), PROT_READ);
     return true;
@@ -103,7 +102,7 @@ static bool clear(const char **slot, bool read_only)
 
 void lg_weak_references_correct(void)
 {
-    for (struct search search = {0}; dl_iterate_phdr(search_object, &search); search.seen = 0)
+    for (struct search search = {}; dl_iterate_phdr(search_object, &search); search.seen = 0)
         if (lg_objects_find_for(search.slot, search.symbol) ||
             !clear(search.slot, search.read_only))
             search.skip++;

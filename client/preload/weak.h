@@ -2,5 +2,5 @@
  * name would answer yes. */
 #pragma once
 
-/* Sets each such reference in the loaded objects back to NULL if nothing else defines it. */
+/* Sets each such reference in the loaded objects back to nullptr if nothing else defines it. */
 void lg_weak_references_correct(void);

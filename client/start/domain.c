@@ -12,7 +12,7 @@ static bool may_use_rdma(const struct lg_settings *settings)
 {
     const char *provider = settings->provider[0] ? settings->provider : getenv("FI_PROVIDER");
     glob_t adapters;
-    const bool has_adapter = glob("/sys/class/infiniband/*", 0, NULL, &adapters) == 0;
+    const bool has_adapter = glob("/sys/class/infiniband/*", 0, nullptr, &adapters) == 0;
 
     globfree(&adapters);
     return has_adapter && (!provider || !provider[0] || provider[0] == '^' ||
@@ -44,10 +44,10 @@ uint32_t lg_engine_domain(const struct lg_settings *settings)
 
     if (!may_use_rdma(settings) || sched_getaffinity(0, sizeof(mine), &mine) < 0)
         return 0;
-    if (glob(DOMAINS "*/cpulist", 0, NULL, &lists) == 0)
+    if (glob(DOMAINS "*/cpulist", 0, nullptr, &lists) == 0)
         for (size_t i = 0; i < lists.gl_pathc && !domain; i++)
             if (lists_all(lists.gl_pathv[i], &mine))
-                domain = 1 + (uint32_t)strtoul(lists.gl_pathv[i] + strlen(DOMAINS), NULL, 10);
+                domain = 1 + (uint32_t)strtoul(lists.gl_pathv[i] + strlen(DOMAINS), nullptr, 10);
     globfree(&lists);
     return domain;
 }

@@ -30,7 +30,7 @@ static char *without_our_libraries(const char *variable)
     char *copy = calloc(strlen(variable) + 2, 1);
 
     if (!copy)
-        return NULL;
+        return nullptr;
     memcpy(copy, variable, used);
     for (const char *at = variable + used; *(at += strspn(at, ": ")); at += strcspn(at, ": ")) {
         size_t length = strcspn(at, ": ");
@@ -66,7 +66,7 @@ static char **engine_environment(bool ahead)
 
         if (!(variables[i] = loads ? without_our_libraries(environ[i]) : strdup(environ[i]))) {
             free_environment(variables);
-            return NULL;
+            return nullptr;
         }
     }
     if (variables && ahead)
@@ -97,7 +97,8 @@ static int spawn(char *path, int engine_fd, bool ahead, pid_t *pid)
     posix_spawnattr_setsigmask(&attributes, &signals);
     sigfillset(&signals);
     posix_spawnattr_setsigdefault(&attributes, &signals);
-    rc = posix_spawn(pid, path, &files, &attributes, (char *[]){path, "--engine", NULL}, variables);
+    rc = posix_spawn(pid, path, &files, &attributes, (char *[]){path, "--engine", nullptr},
+                     variables);
     posix_spawnattr_destroy(&attributes);
     posix_spawn_file_actions_destroy(&files);
     free_environment(variables);
@@ -120,7 +121,7 @@ static int launch(bool ahead, int *control_fd, struct lg_error *err)
         close(ends[0]);
         return lg_fail(err, rc, "cannot start %s: %s", path, strerror(rc));
     }
-    TEMP_FAILURE_RETRY(waitpid(pid, NULL, 0)); /* It forks the engine and exits. */
+    TEMP_FAILURE_RETRY(waitpid(pid, nullptr, 0)); /* It forks the engine and exits. */
     *control_fd = ends[0];
     return 0;
 }

@@ -39,7 +39,7 @@ static uint16_t speed_of(const char *name)
 
     snprintf(text, sizeof(text), "/sys/class/net/%s/speed", name);
     read_line(text, text, sizeof(text));
-    mbit = strtol(text, NULL, 10);
+    mbit = strtol(text, nullptr, 10);
     return mbit > 0 ? (uint16_t)lg_min((uint64_t)(mbit + 999) / 1000, UINT16_MAX) : 0;
 }
 
@@ -50,7 +50,7 @@ static uint32_t ip_of(const struct sockaddr *address)
 
 void lg_network_describe(struct lg_network *network, struct lg_interface_names *names)
 {
-    struct ifaddrs *list = NULL;
+    struct ifaddrs *list = nullptr;
     unsigned count = 0;
 
     *network = (struct lg_network){.id = lg_namespace_id("net")};

@@ -156,7 +156,7 @@ static int form_nodes(struct starter *starter)
         uint64_t key[3];
         struct lg_place next;
         UT_hash_handle hh;
-    } *room = calloc((uint32_t)starter->start->size, sizeof(*room)), *hosts = NULL, *host;
+    } *room = calloc((uint32_t)starter->start->size, sizeof(*room)), *hosts = nullptr, *host;
     uint32_t most = starter->job->settings.ranks_per_engine, nodes = 0, me;
     const bool by_domain = splits_by_domain(starter);
 
@@ -316,7 +316,7 @@ static void close_leader_fds(struct starter *starter)
 /* Returns 1 if the engines could not reach each other, and another choice is worth a try. */
 static int try_interface(struct starter *starter, int rc, unsigned choice, bool last)
 {
-    struct advert mine = {0};
+    struct advert mine = {};
 
     if (rc == 0 && starter->leader == (uint32_t)starter->start->rank)
         rc = start_engine(starter, choice, &mine.endpoint);
@@ -402,7 +402,7 @@ static void stop_tending(struct lugger *job)
 {
     if (job->tend)
         lg_barrier(&job->own); /* A failure shows again in the next wait. */
-    job->tend = NULL;
+    job->tend = nullptr;
 }
 
 /* Sends go on meanwhile. Once all ranks are here, none that is left will ever be received. */

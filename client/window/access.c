@@ -10,8 +10,8 @@ static inline bool locate(const struct lugger_window *window, struct lg_target *
     uint64_t bytes = atomic_load_explicit(&target->bytes, memory_order_acquire);
     int64_t start;
 
-    return !__builtin_mul_overflow(access->displacement, (int64_t)lg_load(&target->unit), &start) &&
-           !__builtin_add_overflow(start, (int64_t)access->target.address, (int64_t *)offset) &&
+    return !ckd_mul(&start, access->displacement, (int64_t)lg_load(&target->unit)) &&
+           !ckd_add((int64_t *)offset, start, (int64_t)access->target.address) &&
            lg_window_fits(bytes, *offset, lg_window_layout(window, &access->target),
                           access->target.bytes);
 }
@@ -56,7 +56,7 @@ int lg_window_access(struct lugger_window *window, const struct lg_access *acces
     int rc;
 
     if (request)
-        *request = NULL;
+        *request = nullptr;
     if (lg_unlikely(!target || (lg_load(&window->epoch) < LG_EPOCH_UNCHECKED_ALL &&
                                 lg_target_hold(target) < LG_HOLD_UNSENT)) &&
         (rc = lg_epoch_open(window, access->rank, &target)))

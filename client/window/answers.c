@@ -19,7 +19,7 @@ static uint64_t heap_bytes(uint32_t bytes, bool staged)
 struct lg_window_answer *lg_answer_new(struct lugger_window *window, uint32_t bytes, bool staged)
 {
     lg_ref ref = lg_heap_alloc(window->heap, heap_bytes(bytes, staged));
-    struct lg_window_answer *answer = ref ? lg_at(window->heap, ref) : NULL;
+    struct lg_window_answer *answer = ref ? lg_at(window->heap, ref) : nullptr;
 
     if (answer)
         *answer = (struct lg_window_answer){.bytes = bytes, .staged = staged};
@@ -73,7 +73,7 @@ void lg_answers_collect(struct lugger_window *window, struct lg_target *target)
     const uint64_t count = answered(target);
 
     for (struct lg_window_answer *answer; (answer = target->first) && answer->number < count;) {
-        target->first = answer->next ? lg_at(window->heap, answer->next) : NULL;
+        target->first = answer->next ? lg_at(window->heap, answer->next) : nullptr;
         if (answer->staged && !answer->failed && !lg_node_failed(window->node))
             lg_memory_write(&window->comm.job->rank.memory, &answer->result, answer->skip,
                             answer->data, answer->bytes);

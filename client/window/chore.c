@@ -45,7 +45,7 @@ int lg_near_delegate(struct lugger_window *window, struct lg_target *target,
                                     .action = access->action,
                                     .offset = there->address - target->part->memory.address,
                                     .skip = skip};
-    struct lg_chore *chore = patience_ns ? lg_chore_new(window->heap, &fields) : NULL;
+    struct lg_chore *chore = patience_ns ? lg_chore_new(window->heap, &fields) : nullptr;
 
     if (!chore)
         return 0;

@@ -156,7 +156,7 @@ static int unlock_all(struct lugger_window *window)
         rc = let_go(window, LIST_FIRST(&window->held)) ?: rc;
     lg_store(&window->epoch, LG_EPOCH_NONE);
     pthread_mutex_unlock(&window->mutex);
-    rc = rc ?: lg_answers_settle(window, NULL, LG_SETTLE_ALL);
+    rc = rc ?: lg_answers_settle(window, nullptr, LG_SETTLE_ALL);
     lg_session_send_off(window->comm.job);
     return rc ?: idle(window);
 }
@@ -193,7 +193,7 @@ int lg_window_unlock(struct lugger_window *window, int32_t rank)
 static __attribute__((noinline)) int flush_pending(struct lugger_window *window, int32_t rank,
                                                    enum lg_depth depth)
 {
-    struct lg_target *target = rank == LUGGER_ALL_RANKS ? NULL : lg_target_find(window, rank);
+    struct lg_target *target = rank == LUGGER_ALL_RANKS ? nullptr : lg_target_find(window, rank);
 
     if (rank != LUGGER_ALL_RANKS && (!target || target->part))
         return idle(window);
@@ -245,7 +245,8 @@ int lg_window_fence(struct lugger_window *window, bool ends, bool begins)
         return refuse("a fence cannot fall within a lock, start or post");
 
     /* A fault must not keep this rank from the barrier. */
-    int fault = lg_load(&window->busy_targets) ? lg_answers_settle(window, NULL, LG_SETTLE_ALL) : 0;
+    int fault =
+        lg_load(&window->busy_targets) ? lg_answers_settle(window, nullptr, LG_SETTLE_ALL) : 0;
     int rc = ends || begins ? lg_window_barrier(window) : 0;
 
     lg_store(&window->epoch, begins ? LG_EPOCH_FENCE : LG_EPOCH_NONE);
@@ -255,7 +256,7 @@ int lg_window_fence(struct lugger_window *window, bool ends, bool begins)
 int lg_window_post(struct lugger_window *window, const int32_t *ranks, int32_t count,
                    bool unchecked)
 {
-    const struct lg_buffer nothing = {0};
+    const struct lg_buffer nothing = {};
     int rc = 0;
 
     if (window->exposed)
@@ -270,7 +271,7 @@ int lg_window_post(struct lugger_window *window, const int32_t *ranks, int32_t c
 int lg_window_start(struct lugger_window *window, const int32_t *ranks, int32_t count,
                     bool unchecked)
 {
-    const struct lg_buffer nothing = {0};
+    const struct lg_buffer nothing = {};
     struct lg_target *target;
     int rc = 0;
 
@@ -284,7 +285,7 @@ int lg_window_start(struct lugger_window *window, const int32_t *ranks, int32_t 
             hold(window, target, LUGGER_LOCK_UNCHECKED);
     pthread_mutex_unlock(&window->mutex);
     for (int32_t i = 0; i < count && !unchecked && !rc; i++)
-        rc = lg_recv(&window->comm, &nothing, ranks[i], LG_TAG_POST, LG_CHANNEL_WINDOW, NULL);
+        rc = lg_recv(&window->comm, &nothing, ranks[i], LG_TAG_POST, LG_CHANNEL_WINDOW, nullptr);
     return rc;
 }
 
@@ -306,7 +307,8 @@ int lg_window_complete(struct lugger_window *window)
 
     /* The notice follows the operations, so only results, and faults, are worth a wait. */
     if (!rc && lg_load(window->dynamic ? &window->busy_targets : &window->fetches))
-        rc = lg_answers_settle(window, NULL, window->dynamic ? LG_SETTLE_ALL : LG_SETTLE_RESULTS);
+        rc =
+            lg_answers_settle(window, nullptr, window->dynamic ? LG_SETTLE_ALL : LG_SETTLE_RESULTS);
     lg_session_send_off(window->comm.job);
     return rc;
 }

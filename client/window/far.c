@@ -276,7 +276,7 @@ int lg_far_access(struct lugger_window *window, struct lg_target *target,
     int rc = window->dynamic ? check_pieces(window, target, access, offset) : 0;
 
     if (!rc && lg_window_fetches(access->action))
-        rc = prepare_result(window, &cutter, request != NULL);
+        rc = prepare_result(window, &cutter, request != nullptr);
     rc = rc ?: send_all(window, target, &cutter);
     if (!cutter.request)
         return rc;

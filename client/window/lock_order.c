@@ -30,7 +30,7 @@ static struct lugger_window *forget(struct lg_target *target)
     struct lugger_window *window = lg_load(&target->promised_in);
 
     if (window) {
-        lg_store(&target->promised_in, NULL);
+        lg_store(&target->promised_in, nullptr);
         LIST_REMOVE(target, promise_link);
         lg_store(&locks.promised, lg_load(&locks.promised) - 1);
     }
@@ -79,7 +79,7 @@ static int keep(struct lugger_window *window, struct lg_target *target, bool exc
  * promise that is no guest's would be the latest. */
 static struct lugger_window *take_due(bool exclusive, struct lg_target **due)
 {
-    struct lugger_window *window = NULL;
+    struct lugger_window *window = nullptr;
     struct lg_target *target;
 
     pthread_mutex_lock(&locks.mutex);

@@ -44,7 +44,7 @@ struct lg_target {
     _Atomic uint32_t unit;
 
     /* Near. */
-    struct lg_window_part *part; /* NULL if far. */
+    struct lg_window_part *part; /* nullptr if far. */
     char *mapped;                /* The part's memory, unless it takes a system call or a check. */
     struct lg_memory memory;
     struct lg_ticket ticket;
@@ -110,7 +110,7 @@ static inline struct lg_rank_state *lg_window_state_of(struct lugger_window *win
 static inline const struct lg_layout *lg_window_layout(const struct lugger_window *window,
                                                        const struct lg_buffer *buffer)
 {
-    return buffer->layout ? lg_at(window->heap, buffer->layout) : NULL;
+    return buffer->layout ? lg_at(window->heap, buffer->layout) : nullptr;
 }
 
 /* This rank, as a struct lg_window_lock numbers it. */
@@ -136,7 +136,7 @@ static inline uint32_t lg_target_home(const struct lg_targets *table, int32_t ra
     return (uint32_t)rank * 0x9e3779b9U >> (32 - table->bits);
 }
 
-/* NULL if this rank has never touched it. */
+/* nullptr if this rank has never touched it. */
 static inline struct lg_target *lg_target_find(struct lugger_window *window, int32_t rank)
 {
     /* P2, here and below, pairs with P1: a table or target is filled in before it can be found. */
@@ -171,7 +171,7 @@ static inline bool lg_target_lacks_grant(const struct lg_target *target)
 int lg_targets_start(struct lugger_window *window);
 void lg_targets_end(struct lugger_window *window);
 
-/* Walks them from position 0, and ends with NULL. No other thread may add one meanwhile. */
+/* Walks them from position 0, and ends with nullptr. No other thread may add one meanwhile. */
 struct lg_target *lg_target_next(struct lugger_window *window, uint32_t *position);
 
 /* Finds or makes it. Under the mutex. */
@@ -233,7 +233,7 @@ enum lg_depth {
     LG_SETTLE_ALL      /* Until the target has applied every operation. */
 };
 
-/* Waits for one far target, or for all if it is NULL. Reports the faults that they sent. */
+/* Waits for one far target, or for all if it is nullptr. Reports the faults that they sent. */
 int lg_answers_settle(struct lugger_window *window, struct lg_target *target, enum lg_depth depth);
 
 /* Waits for a far target as LG_SETTLE_ALL does, but leaves its faults to the call that finishes the

@@ -57,7 +57,7 @@ int lg_targets_start(struct lugger_window *window)
 struct lg_target *lg_target_next(struct lugger_window *window, uint32_t *position)
 {
     struct lg_targets *table = lg_load(&window->targets);
-    struct lg_target *target = NULL;
+    struct lg_target *target = nullptr;
 
     while (table && !target && *position < 1U << table->bits)
         target = lg_load(&table->slots[(*position)++]);

@@ -33,7 +33,7 @@ static int agree(const struct lg_comm *comm, uint64_t *terms, size_t count)
                            LG_CHANNEL_WINDOW, &sent)))
             break;
         rc = lg_recv(comm, &in, (comm->rank + comm->size - distance) % comm->size, LG_TAG_AGREE,
-                     LG_CHANNEL_WINDOW, NULL);
+                     LG_CHANNEL_WINDOW, nullptr);
         if (!rc && sent && !(rc = lg_wait_request(comm->job, sent)))
             lg_request_free(comm->job, sent);
         for (size_t i = 0; !rc && i < count; i++)
@@ -44,7 +44,7 @@ static int agree(const struct lg_comm *comm, uint64_t *terms, size_t count)
 
 int lg_window_barrier(struct lugger_window *window)
 {
-    return agree(&window->comm, NULL, 0);
+    return agree(&window->comm, nullptr, 0);
 }
 
 static void destroy(struct lugger_window *window)
@@ -66,13 +66,13 @@ static struct lugger_window *make(const struct lg_comm *comm, const struct lg_wi
     struct lugger_window *window = calloc(1, sizeof(*window));
 
     if (!window)
-        return NULL;
+        return nullptr;
     window->heap = self->node->heap;
     window->node = self->node;
     window->comm = *comm;
     window->dynamic = memory->dynamic;
     window->threaded = true;
-    pthread_mutex_init(&window->mutex, NULL);
+    pthread_mutex_init(&window->mutex, nullptr);
     pthread_mutex_lock(&directory_mutex);
     window->part = lg_window_part_open(window->heap, &self->state->windows,
                                        self->node->shape.local_count, comm->context, memory);
@@ -80,14 +80,14 @@ static struct lugger_window *make(const struct lg_comm *comm, const struct lg_wi
     if (window->part && !lg_targets_start(window))
         return window;
     destroy(window);
-    return NULL;
+    return nullptr;
 }
 
 int lg_window_open(const struct lg_comm *comm, const struct lg_window_memory *memory,
                    struct lugger_window **window)
 {
-    struct lugger_window *made = memory ? make(comm, memory) : NULL;
-    uint64_t terms[TERMS] = {0};
+    struct lugger_window *made = memory ? make(comm, memory) : nullptr;
+    uint64_t terms[TERMS] = {};
 
     if (made) {
         terms[TERM_READY] = true;
@@ -124,7 +124,7 @@ static int drain(struct lugger_window *window)
         if (target->trailing)
             rc = lg_far_step(window, target, 0, true);
     pthread_mutex_unlock(&window->mutex);
-    return rc ?: lg_answers_settle(window, NULL, LG_SETTLE_ALL);
+    return rc ?: lg_answers_settle(window, nullptr, LG_SETTLE_ALL);
 }
 
 int lg_window_close(struct lugger_window *window)

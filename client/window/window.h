@@ -35,8 +35,9 @@ struct lg_access {
     struct lg_buffer input, result; /* As the action needs them, and long enough for it. */
 };
 
-/* It is done with the input and with all layouts when it returns. Unless `request` is NULL, it sets
- * *request to one that finishes when the result is in place, or to NULL if it is already. */
+/* It is done with the input and with all layouts when it returns. Unless `request` is nullptr, it
+ * sets *request to one that finishes when the result is in place, or to nullptr if it is already.
+ */
 int lg_window_access(struct lugger_window *window, const struct lg_access *access,
                      struct lugger_request **request);
 

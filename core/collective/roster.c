@@ -26,7 +26,7 @@ static void view(struct lg_team *team, struct lg_node *node, struct lg_team_stat
         .node = node, .heap = node->heap, .state = state, .shape = *shape, .first = tables};
     team->gates = team->first + shape->spread.nodes + 1;
     team->locals = team->gates + shape->spread.nodes;
-    team->order = shape->shuffled ? team->locals + shape->locals : NULL;
+    team->order = shape->shuffled ? team->locals + shape->locals : nullptr;
 }
 
 /* An entry is a member's node in the job, above its rank in the communicator. */
@@ -212,7 +212,7 @@ void lg_team_detach(struct lg_team *team, bool free_state)
     if (free_state)
         lg_heap_free(team->heap, lg_ref_of(team->heap, team->state), state_bytes(&team->shape));
     free((void *)team->first);
-    *team = (struct lg_team){0};
+    *team = (struct lg_team){};
 }
 
 uint32_t lg_team_node_of(const struct lg_team *team, uint32_t rank)

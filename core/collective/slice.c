@@ -12,7 +12,7 @@ struct lg_slice *lg_slice_at(const struct lg_team *team, lg_ref ref,
 {
     if (shape->bytes > LG_HEAP_MOST_BYTES ||
         !lg_heap_holds(team->heap, ref, footprint(team, shape)))
-        return NULL;
+        return nullptr;
     return lg_at(team->heap, ref);
 }
 
@@ -23,7 +23,7 @@ struct lg_slice *lg_slice_new(const struct lg_team *team, const struct lg_slice_
     const lg_ref ref = lg_heap_alloc(team->heap, footprint(team, shape));
 
     if (!ref)
-        return NULL;
+        return nullptr;
     struct lg_slice *slice = lg_at(team->heap, ref);
 
     *slice = (struct lg_slice){.shape = *shape,

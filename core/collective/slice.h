@@ -56,12 +56,13 @@ static inline uint64_t *lg_slice_edges(const struct lg_team *team, struct lg_sli
     return (uint64_t *)(lg_slice_data(slice) + lg_slice_data_bytes(team, shape));
 }
 
-/* The slice at a ref that another process wrote, or NULL if one of this shape does not fit there.
+/* The slice at a ref that another process wrote, or nullptr if one of this shape does not fit
+ * there.
  */
 struct lg_slice *lg_slice_at(const struct lg_team *team, lg_ref ref,
                              const struct lg_slice_shape *shape);
 
-/* A slice that nobody else knows yet, or NULL if the heap is used up. */
+/* A slice that nobody else knows yet, or nullptr if the heap is used up. */
 struct lg_slice *lg_slice_new(const struct lg_team *team, const struct lg_slice_shape *shape,
                               uint32_t root_node, uint64_t index);
 void lg_slice_free(const struct lg_team *team, struct lg_slice *slice,

@@ -45,7 +45,7 @@ struct lg_team {
     const uint32_t *first;  /* By node, and one more: its first position. */
     const uint32_t *gates;  /* By node: a member there, as a rank of the job. */
     const uint32_t *locals; /* By seat: the rank of the job. */
-    const uint32_t *order;  /* By position: the rank in the communicator. NULL unless shuffled. */
+    const uint32_t *order; /* By position: the rank in the communicator. nullptr unless shuffled. */
 
     /* Has the engine run the schedule of a slice. Returns 0 or a negative errno value. */
     int (*call_engine)(struct lg_team *team, lg_ref slice);

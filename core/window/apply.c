@@ -77,7 +77,7 @@ int lg_window_apply(struct lg_window_action action, const struct lg_memory *memo
                     void *out)
 {
     const bool swaps = action.verb == LG_WINDOW_SWAP;
-    void *mapped = target->layout ? NULL : lg_memory_map(memory, target->address + skip, bytes);
+    void *mapped = target->layout ? nullptr : lg_memory_map(memory, target->address + skip, bytes);
     int rc = 0;
 
     if (mapped) {

@@ -56,7 +56,7 @@ struct lg_chore *lg_chore_new(struct lg_heap *heap, const struct lg_chore *field
     struct lg_chore *chore = lg_at(heap, ref);
 
     if (!ref)
-        return NULL;
+        return nullptr;
     memcpy(chore, fields, sizeof(*chore));
     if (fields->layout_bytes) {
         memcpy(chore + 1, lg_at(heap, fields->layout), fields->layout_bytes);
@@ -111,7 +111,7 @@ struct lg_chore *lg_chore_take(struct lg_heap *heap, struct lg_rank_state *state
         lg_chore_free(heap, chore);
         atomic_store(&state->misses_chores, false); /* K5, pairs with K4 */
     }
-    return NULL;
+    return nullptr;
 }
 
 void lg_chore_finish(struct lg_node *node, struct lg_chore *chore, int fault)

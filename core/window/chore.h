@@ -24,7 +24,7 @@ struct lg_chore {
 uint64_t lg_chore_patience_ns(const struct lg_rank_state *owner, const struct lg_memory *memory,
                               const struct lg_buffer *target, uint64_t bytes);
 
-/* Copies `fields`, and `layout_bytes` of its layout. Returns NULL if the heap is used up. */
+/* Copies `fields`, and `layout_bytes` of its layout. Returns nullptr if the heap is used up. */
 struct lg_chore *lg_chore_new(struct lg_heap *heap, const struct lg_chore *fields);
 void lg_chore_free(struct lg_heap *heap, struct lg_chore *chore);
 
@@ -46,5 +46,5 @@ static inline bool lg_chores_are_due(struct lg_rank_state *state)
     return (lg_ref)lg_load(&state->chores.top);
 }
 
-struct lg_chore *lg_chore_take(struct lg_heap *heap, struct lg_rank_state *state); /* Or NULL. */
+struct lg_chore *lg_chore_take(struct lg_heap *heap, struct lg_rank_state *state); /* Or nullptr. */
 void lg_chore_finish(struct lg_node *node, struct lg_chore *chore, int fault);

@@ -20,7 +20,7 @@ static _Atomic lg_ref *bucket_of(struct lg_heap *heap, lg_ref directory, uint64_
 
 static struct lg_window_part *part_at(struct lg_heap *heap, lg_ref ref)
 {
-    return lg_heap_holds(heap, ref, sizeof(struct lg_window_part)) ? lg_at(heap, ref) : NULL;
+    return lg_heap_holds(heap, ref, sizeof(struct lg_window_part)) ? lg_at(heap, ref) : nullptr;
 }
 
 static lg_ref alloc_zeroed(struct lg_heap *heap, uint64_t bytes)
@@ -45,7 +45,7 @@ static struct lg_window_part *unused_part(struct lg_heap *heap, _Atomic lg_ref *
                                         lg_window_lock_words(node_ranks) * sizeof(uint64_t));
 
     if (!ref)
-        return NULL;
+        return nullptr;
     part = lg_at(heap, ref);
     part->next = lg_load(bucket);
     atomic_store_explicit(bucket, ref, memory_order_release); /* D1, pairs with D2 */
@@ -59,13 +59,13 @@ struct lg_window_part *lg_window_part_open(struct lg_heap *heap, _Atomic lg_ref 
     lg_ref table = lg_load(directory);
 
     if (!table && !(table = alloc_zeroed(heap, sizeof(struct directory))))
-        return NULL;
+        return nullptr;
     atomic_store_explicit(directory, table, memory_order_release); /* D1, pairs with D2 */
 
     struct lg_window_part *part = unused_part(heap, bucket_of(heap, table, context), node_ranks);
 
     if (!part)
-        return NULL;
+        return nullptr;
     part->memory = *memory;
     part->heap_address = (uintptr_t)heap;
     part->pid = getpid();
@@ -89,14 +89,14 @@ struct lg_window_part *lg_window_part_find(struct lg_heap *heap, _Atomic lg_ref 
     lg_ref table = atomic_load_explicit(directory, memory_order_acquire);
 
     if (!context || !lg_heap_holds(heap, table, sizeof(struct directory)))
-        return NULL;
+        return nullptr;
 
     lg_ref first = atomic_load_explicit(bucket_of(heap, table, context), memory_order_acquire);
 
     for (struct lg_window_part *part = part_at(heap, first); part; part = part_at(heap, part->next))
         if (atomic_load_explicit(&part->context, memory_order_acquire) == context)
             return part;
-    return NULL;
+    return nullptr;
 }
 
 /* How many regions start at or below `address`. */

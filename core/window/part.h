@@ -43,7 +43,7 @@ struct lg_window_part {
 
 /* The directory, which `windows` in the owner's struct lg_rank_state names. */
 
-/* Owner only, one thread at a time. Returns NULL if the heap is used up. */
+/* Owner only, one thread at a time. Returns nullptr if the heap is used up. */
 struct lg_window_part *lg_window_part_open(struct lg_heap *heap, _Atomic lg_ref *directory,
                                            uint32_t node_ranks, uint64_t context,
                                            const struct lg_window_memory *memory);
@@ -51,7 +51,7 @@ struct lg_window_part *lg_window_part_open(struct lg_heap *heap, _Atomic lg_ref 
 /* Owner only, once no operation on the part is in flight anywhere. */
 void lg_window_part_close(struct lg_heap *heap, struct lg_window_part *part);
 
-/* Any process of the node. Returns NULL if the rank has no such window. */
+/* Any process of the node. Returns nullptr if the rank has no such window. */
 struct lg_window_part *lg_window_part_find(struct lg_heap *heap, _Atomic lg_ref *directory,
                                            uint64_t context);
 
@@ -80,10 +80,8 @@ static inline bool lg_window_fits(uint64_t size, uint64_t offset, const struct l
 
     if (!layout)
         return offset <= size && bytes <= size - offset;
-    return lg_layout_bounds(layout, bytes, &low, &high) &&
-           !__builtin_add_overflow(low, (int64_t)offset, &low) &&
-           !__builtin_add_overflow(high, (int64_t)offset, &high) && low >= 0 &&
-           (uint64_t)high <= size;
+    return lg_layout_bounds(layout, bytes, &low, &high) && !ckd_add(&low, low, (int64_t)offset) &&
+           !ckd_add(&high, high, (int64_t)offset) && low >= 0 && (uint64_t)high <= size;
 }
 
 /* Whether the part holds `bytes` packed bytes, from `skip` on, of a buffer at `offset`. For a

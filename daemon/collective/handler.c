@@ -9,7 +9,7 @@
 
 #define HASH_NONFATAL_OOM 1
 #define HASH_FUNCTION(key, bytes, hash) \
-    ((hash) = (unsigned)(*(const uint64_t *)(key)*UINT64_C(0x9e3779b97f4a7c15) >> 32))
+    ((hash) = (unsigned)(*(const uint64_t *)(key) * UINT64_C(0x9e3779b97f4a7c15) >> 32))
 #include <uthash.h>
 
 struct entry {
@@ -59,7 +59,7 @@ static struct entry *find_entry(struct collectives *all, uint64_t id, struct lg_
     }
     free(entry);
     lg_error_set(err, ENOMEM, "the engine has no memory for another communicator");
-    return NULL;
+    return nullptr;
 }
 
 static void free_entry(struct entry *entry, bool free_state)
@@ -151,7 +151,7 @@ static int step(void *state, struct lg_error *err)
     struct entry *entry = all->busy;
     int worked = 0;
 
-    all->busy = NULL;
+    all->busy = nullptr;
     for (struct entry *next; entry; entry = next) {
         next = entry->next;
         entry->err = err;

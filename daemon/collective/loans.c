@@ -41,7 +41,7 @@ int lg_loans_add(struct lg_loans *loans, lg_ref ref, uint32_t from, struct lg_er
         return lg_fail(err, EPROTO, LG_COLLECTIVE_DAMAGED);
     if (!loans->seats)
         loans->seats = calloc(team->shape.locals, sizeof(*loans->seats));
-    struct lg_borrowed *borrowed = loans->seats ? malloc(sizeof(*borrowed)) : NULL;
+    struct lg_borrowed *borrowed = loans->seats ? malloc(sizeof(*borrowed)) : nullptr;
     struct lg_loan *loan = lg_at(team->heap, ref);
 
     if (!borrowed)
@@ -107,7 +107,7 @@ static int work_for(struct lg_loans *loans, uint32_t seat, uint64_t *bytes, stru
             return rc;
         if (rc)
             *bytes += CHORE_LEAST_BYTES + task->held[(task->put - 1) % LG_TASK_WINDOW].bytes;
-        next = recalled || task->put == task->slices ? borrowed->next : NULL;
+        next = recalled || task->put == task->slices ? borrowed->next : nullptr;
         if (recalled || lg_task_is_done(task)) {
             give_back(loans, borrowed, rank);
             *bytes += 1;

@@ -182,16 +182,16 @@ static int proceed(struct lg_runner *runner, struct lg_runner_slot *slot, struct
     lg_slice_arrive(runner->team, run->slice, run->shape.number);
     lg_slice_leave(runner->team, run->slice, &run->shape);
     free(run);
-    slot->run = NULL;
+    slot->run = nullptr;
     runner->running--;
     return 1;
 }
 
-/* Returns the slice, or NULL if it makes no sense. */
+/* Returns the slice, or nullptr if it makes no sense. */
 static struct lg_slice *read_plan(const struct lg_team *team, lg_ref ref, struct lg_plan *plan)
 {
     if (team->shape.spread.nodes == 1 || !lg_heap_holds(team->heap, ref, sizeof(struct lg_slice)))
-        return NULL;
+        return nullptr;
     struct lg_slice *slice = lg_at(team->heap, ref);
 
     *plan = (struct lg_plan){.shape = slice->shape,
@@ -202,7 +202,7 @@ static struct lg_slice *read_plan(const struct lg_team *team, lg_ref ref, struct
                              .first = team->first};
     if (!lg_call_is_valid(&plan->shape.call, &plan->spread) ||
         plan->root_node >= plan->spread.nodes || !lg_slice_at(team, ref, &plan->shape))
-        return NULL;
+        return nullptr;
     plan->edges = lg_slice_edges(team, slice, &plan->shape);
     return slice;
 }
@@ -212,7 +212,8 @@ int lg_runner_start(struct lg_runner *runner, lg_ref ref, struct lg_error *err)
     struct lg_schedule schedule;
     struct lg_plan plan;
     struct lg_slice *slice = read_plan(runner->team, ref, &plan);
-    struct lg_runner_slot *slot = slice ? &runner->slots[plan.shape.number % LG_TEAM_SLOTS] : NULL;
+    struct lg_runner_slot *slot =
+        slice ? &runner->slots[plan.shape.number % LG_TEAM_SLOTS] : nullptr;
 
     if (!slot || slot->run || !lg_schedule_build(&schedule, &plan))
         return lg_fail(err, EPROTO, LG_COLLECTIVE_DAMAGED);

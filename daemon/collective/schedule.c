@@ -24,7 +24,7 @@ static void add(struct lg_schedule *schedule, enum lg_action action, uint32_t ro
 
 static void publish(struct lg_schedule *schedule)
 {
-    add(schedule, LG_STEP_PUBLISH, 0, 0, (struct lg_cut){0});
+    add(schedule, LG_STEP_PUBLISH, 0, 0, (struct lg_cut){});
 }
 
 /* Reduce-scatter and allgather, on a circulant graph. For any node count they take log2 rounds,
@@ -192,7 +192,7 @@ static struct family binomial_tree(uint32_t me, uint32_t nodes)
  * a node has children in one at most, and sends no more than it receives. */
 static struct family twin_tree(uint32_t me, uint32_t nodes, bool mirrored)
 {
-    struct family family = {0};
+    struct family family = {};
     const uint64_t place = mirrored && me ? nodes - me : me;
 
     if (place > 1)

@@ -54,7 +54,7 @@ int lg_door_open(const struct lg_door_options *options, struct lg_door **out, ui
     if (door->epoll < 0 || door->listener < 0 || getrandom(name, sizeof(*name), 0) < 0 ||
         bind(door->listener, (struct sockaddr *)&address, lg_control_address(*name, &address)) ||
         listen(door->listener, LG_LOCAL_MOST) ||
-        watch(door, door->listener, NULL, EPOLLIN | EPOLLET)) {
+        watch(door, door->listener, nullptr, EPOLLIN | EPOLLET)) {
         lg_error_set(err, errno, "the engine cannot open its socket: %m; check `ulimit -n`");
         lg_door_close(door);
         return lg_error_result(err);
@@ -112,7 +112,7 @@ static void admit(struct lg_door *door, int socket)
 {
     struct ucred peer;
     socklen_t bytes = sizeof(peer);
-    struct guest *guest = NULL;
+    struct guest *guest = nullptr;
 
     if (getsockopt(socket, SOL_SOCKET, SO_PEERCRED, &peer, &bytes) ||
         (peer.uid != geteuid() && peer.uid != 0) || !(guest = calloc(1, sizeof(*guest))) ||
@@ -132,7 +132,7 @@ static void admit_all(struct lg_door *door)
     struct lg_error err;
     int socket;
 
-    while ((socket = accept4(door->listener, NULL, NULL, SOCK_CLOEXEC | SOCK_NONBLOCK)) >= 0)
+    while ((socket = accept4(door->listener, nullptr, nullptr, SOCK_CLOEXEC | SOCK_NONBLOCK)) >= 0)
         admit(door, socket);
     if (errno == EMFILE && !lg_door_has_all_ranks(door)) {
         lg_error_set(&err, EMFILE,

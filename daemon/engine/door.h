@@ -11,7 +11,7 @@ struct lg_door_options {
     const struct lg_setup *setup;
     const struct lg_endpoint *endpoint;
     int segment_fd, doorbell;       /* What each rank gets. */
-    const struct lg_fabric *fabric; /* These two for the status report. May be NULL. */
+    const struct lg_fabric *fabric; /* These two for the status report. May be nullptr. */
     const bool *own_core;
 };
 

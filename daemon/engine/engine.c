@@ -33,8 +33,8 @@ static void deliver(struct lg_engine *engine, struct lg_parcel *parcel)
     if (lg_parcel_suits_its_block(parcel) || (parcel->block && lg_rank_is_waiting(addressee))) {
         draft.block = parcel->block;
         draft.record = lg_block_record(draft.block);
-        parcel->block = NULL;
-    } else if (lg_post_begin(engine->node, NULL, parcel->head, &draft)) {
+        parcel->block = nullptr;
+    } else if (lg_post_begin(engine->node, nullptr, parcel->head, &draft)) {
         memcpy(draft.record + 1, (const char *)parcel->record + skipped,
                parcel->head.bytes - skipped);
     } else {
@@ -63,7 +63,7 @@ static void accept_from_wire(void *arg, struct lg_parcel *parcel)
     struct lg_engine *engine = arg;
 
     engine->delivered = true;
-    engine->trickling |= parcel->block != NULL;
+    engine->trickling |= parcel->block != nullptr;
     engine->needed |=
         parcel->head.type == LG_RECORD_WINDOW || parcel->head.flags & LG_RECORD_URGENT;
     accept_record(engine, parcel);
@@ -72,7 +72,7 @@ static void accept_from_wire(void *arg, struct lg_parcel *parcel)
 void *lg_engine_begin(struct lg_engine *engine, struct lg_record head, struct lg_draft *draft)
 {
     *draft = (struct lg_draft){head, .block = lg_block_new(engine->node, head.bytes, head.from)};
-    return draft->record = draft->block ? lg_block_record(draft->block) : NULL;
+    return draft->record = draft->block ? lg_block_record(draft->block) : nullptr;
 }
 
 void lg_engine_commit(struct lg_engine *engine, struct lg_draft *draft)
@@ -216,7 +216,7 @@ static bool run_handlers(struct lg_engine *engine)
     bool worked = due.first;
     struct lg_error err;
 
-    engine->loopback = (struct lg_queue){0};
+    engine->loopback = (struct lg_queue){};
     for (struct lg_block *block; (block = lg_queue_pop(engine->node->heap, &due));) {
         struct lg_parcel parcel = lg_parcel_of(block);
 
@@ -306,5 +306,5 @@ void lg_engine_close(struct lg_engine *engine)
         lg_wire_close(engine->wire);
     free(engine->ranks);
     free(engine->habits);
-    *engine = (struct lg_engine){0};
+    *engine = (struct lg_engine){};
 }

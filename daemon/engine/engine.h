@@ -14,7 +14,7 @@ struct lg_wire;
 struct lg_engine {
     struct lg_node *node;
     struct lg_rank *ranks; /* By local number. Their `memory` reaches each rank's buffers. */
-    struct lg_wire *wire;  /* NULL in a job of one node. */
+    struct lg_wire *wire;  /* nullptr in a job of one node. */
     uint64_t now_ns;       /* At the start of this pass. */
     uint64_t spare_ns;     /* All the time until then in which it kept no rank from running. */
     uint64_t due_ns;       /* A step may lower this, to have another pass by then. */
@@ -38,7 +38,7 @@ struct lg_handler {
     int (*open)(struct lg_engine *engine, void **state, struct lg_error *err);
     /* head.to is a rank of this node, and head.from one of the job. The rest is unchecked. */
     int (*handle)(void *state, struct lg_parcel *parcel, struct lg_error *err);
-    /* May be NULL. Runs in every pass, also in the last before a sleep, so a rank may write to
+    /* May be nullptr. Runs in every pass, also in the last before a sleep, so a rank may write to
      * shared memory and call lg_node_ring() instead of sending a record. Does a bounded amount of
      * work, and returns 0 if there was none. */
     int (*step)(void *state, struct lg_error *err);
@@ -50,7 +50,8 @@ extern const struct lg_handler *const lg_handlers[LG_RECORD_TYPES]; /* See handl
 /* For handlers. */
 
 /* Starts a record, for any node. One for this engine is handled later in the pass or in the next.
- * Commit it before beginning another. Returns the whole record, or NULL if the job has failed. */
+ * Commit it before beginning another. Returns the whole record, or nullptr if the job has failed.
+ */
 void *lg_engine_begin(struct lg_engine *engine, struct lg_record head, struct lg_draft *draft);
 void lg_engine_commit(struct lg_engine *engine, struct lg_draft *draft);
 
@@ -70,7 +71,7 @@ static inline struct lg_rank *lg_engine_rank(struct lg_engine *engine, uint32_t 
 
 /* For whoever runs it. */
 
-/* `fabric` is NULL in a job of one node. */
+/* `fabric` is nullptr in a job of one node. */
 int lg_engine_open(struct lg_engine *engine, struct lg_node *node, struct lg_fabric *fabric,
                    const struct lg_job_key *key, uint64_t peer_timeout_ns, struct lg_error *err);
 

@@ -53,12 +53,12 @@ static void tell(struct job *job, const struct neighbour *neighbour, enum lg_job
 {
     struct lg_record head = head_for(job, neighbour, op, sizeof(head));
 
-    lg_wire_put(job->engine->wire, &(struct lg_parcel){head, &head, NULL});
+    lg_wire_put(job->engine->wire, &(struct lg_parcel){head, &head, nullptr});
 }
 
 static struct neighbour *parent_of(struct job *job)
 {
-    return job->count > job->children ? &job->neighbours[job->children] : NULL;
+    return job->count > job->children ? &job->neighbours[job->children] : nullptr;
 }
 
 static void enter_phase(struct job *job, enum lg_phase phase)
@@ -136,7 +136,7 @@ static struct neighbour *sender_of(struct job *job, const struct lg_parcel *parc
     for (uint32_t i = 0; i < job->count; i++)
         if (job->neighbours[i].node == job->engine->node->places[parcel->head.from].node)
             return &job->neighbours[i];
-    return NULL;
+    return nullptr;
 }
 
 static int handle(void *state, struct lg_parcel *parcel, struct lg_error *err)
@@ -212,12 +212,11 @@ static bool is_settled(const struct job *job)
     return true;
 }
 
-static int step(void *state, struct lg_error *err)
+static int step(void *state, struct lg_error *)
 {
     struct job *job = state;
     struct lg_engine *engine = job->engine;
 
-    (void)err;
     if (lg_unlikely(lg_node_failed(engine->node)) && job->stage != STAGE_FAILED) {
         spread_failure(job);
         return 1;

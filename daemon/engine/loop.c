@@ -141,7 +141,7 @@ static void block(struct loop *loop, uint64_t timeout_ns)
     if (timeout_ns >= 10 * LG_NS_PER_MS)
         count = epoll_wait(loop->epoll, events, LG_COUNT(events),
                            (int)lg_min(timeout_ns / LG_NS_PER_MS + 1, INT32_MAX));
-    else if (ppoll(&(struct pollfd){.fd = loop->epoll, .events = POLLIN}, 1, &timeout, NULL) > 0)
+    else if (ppoll(&(struct pollfd){.fd = loop->epoll, .events = POLLIN}, 1, &timeout, nullptr) > 0)
         count = epoll_wait(loop->epoll, events, LG_COUNT(events), 0);
     for (int i = 0; i < count; i++)
         if (events[i].data.u32 == SOURCE_DOOR)

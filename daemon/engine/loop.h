@@ -5,7 +5,7 @@
 
 struct lg_loop_options {
     struct lg_engine *engine;
-    struct lg_fabric *fabric; /* Or NULL. */
+    struct lg_fabric *fabric; /* Or nullptr. */
     struct lg_door *door;
     int doorbell;
     bool own_core, short_slice;

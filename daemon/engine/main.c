@@ -95,7 +95,7 @@ static int open_fabric(struct process *process, struct lg_error *err)
     const struct lg_setup *setup = &process->setup;
     struct lg_fabric_request request = {.settings = &setup->settings,
                                         .ip_interface =
-                                            setup->ip_interface[0] ? setup->ip_interface : NULL,
+                                            setup->ip_interface[0] ? setup->ip_interface : nullptr,
                                         .peers = process->node.shape.nodes};
     struct lg_endpoint *endpoint = &process->endpoint;
     int rc;

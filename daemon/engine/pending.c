@@ -34,7 +34,7 @@ static void list_receives(struct lg_heap *heap, const struct lg_table *posted, j
 {
     size_t room = LISTED_MOST;
 
-    for (struct lg_slot *slot = NULL; room && (slot = lg_table_next(heap, posted, slot));) {
+    for (struct lg_slot *slot = nullptr; room && (slot = lg_table_next(heap, posted, slot));) {
         lg_ref ref = slot->value;
 
         do {
@@ -49,7 +49,8 @@ static void list_sends(struct lg_heap *heap, const struct lg_table *streams, jso
 {
     size_t room = LISTED_MOST;
 
-    for (struct lg_slot *slot = NULL; room && (slot = lg_table_next(heap, streams, slot)); room--) {
+    for (struct lg_slot *slot = nullptr; room && (slot = lg_table_next(heap, streams, slot));
+         room--) {
         const struct lg_stream *stream = lg_at(heap, slot->value);
         const struct lugger_request *send = lg_at(heap, stream->request);
 
@@ -64,7 +65,7 @@ static void list_arrivals(struct lg_heap *heap, const struct lg_table *arrivals,
 {
     size_t room = LISTED_MOST, looks = 4096; /* Most may be unexpected, and listed as such. */
 
-    for (struct lg_slot *slot = NULL;
+    for (struct lg_slot *slot = nullptr;
          room && looks-- && (slot = lg_table_next(heap, arrivals, slot));) {
         const struct lg_arrival *arrival = lg_at(heap, slot->value);
         const struct lugger_request *receive = lg_at(heap, arrival->request);

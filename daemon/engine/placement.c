@@ -30,7 +30,7 @@ static void add_bound_processes(const cpu_set_t *allowed, cpu_set_t *busy)
     DIR *proc = opendir("/proc");
 
     for (const struct dirent *entry; proc && (entry = readdir(proc));) {
-        const pid_t pid = (pid_t)strtol(entry->d_name, NULL, 10);
+        const pid_t pid = (pid_t)strtol(entry->d_name, nullptr, 10);
         cpu_set_t theirs, left = *allowed;
         struct lg_process process;
 
@@ -142,7 +142,7 @@ int lg_placement_begin(const struct lg_settings *settings, struct lg_error *err)
 bool lg_placement_apply(const struct lg_settings *settings, const struct lg_rank *ranks,
                         uint32_t count, const struct lg_fabric *fabric)
 {
-    struct lg_seating seating = {0};
+    struct lg_seating seating = {};
     cpu_set_t cpus;
 
     for (uint32_t i = 0; i < count; i++)

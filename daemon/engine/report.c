@@ -103,7 +103,7 @@ static json_t *describe(const struct lg_door_options *options)
         failed ? "failed" : phases[lg_min(lg_load(&node->segment->phase), LG_PHASE_STOPPED)],
         "node", (json_int_t)node->shape.index, "job_nodes", (json_int_t)node->shape.nodes,
         "job_ranks", (json_int_t)node->shape.job_size, "provider", options->endpoint->provider,
-        "interface", fabric ? fabric->interface : NULL, "polls", *options->own_core, "slot",
+        "interface", fabric ? fabric->interface : nullptr, "polls", *options->own_core, "slot",
         slot());
 
     if (failed)

@@ -39,7 +39,7 @@ size_t lg_seats_order(hwloc_topology_t topology, const struct lg_seating *seatin
 {
     size_t count = 0;
 
-    for (hwloc_obj_t thread = NULL;
+    for (hwloc_obj_t thread = nullptr;
          (thread = hwloc_get_next_obj_by_type(topology, HWLOC_OBJ_PU, thread));)
         if (CPU_ISSET(thread->os_index, &seating->candidates))
             seats[count++] = judge(topology, thread, seating);

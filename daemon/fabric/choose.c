@@ -67,13 +67,13 @@ static void set_variables(const struct lg_fabric_request *request)
     }
 }
 
-/* All entries of a provider, or with NULL, of all. */
+/* All entries of a provider, or with nullptr, of all. */
 static struct fi_info *list_entries(const char *provider)
 {
-    struct fi_info *hints = fi_allocinfo(), *entries = NULL;
+    struct fi_info *hints = fi_allocinfo(), *entries = nullptr;
 
     if (!hints)
-        return NULL;
+        return nullptr;
     hints->caps = FI_MSG;
     hints->mode = FI_CONTEXT | FI_CONTEXT2;
     hints->ep_attr->type = FI_EP_RDM;
@@ -84,23 +84,23 @@ static struct fi_info *list_entries(const char *provider)
     hints->domain_attr->av_type = FI_AV_TABLE;
     hints->domain_attr->data_progress = hints->domain_attr->control_progress = FI_PROGRESS_MANUAL;
     hints->domain_attr->resource_mgmt = FI_RM_ENABLED;
-    hints->fabric_attr->prov_name = provider ? strdup(provider) : NULL;
-    if (fi_getinfo(API, NULL, NULL, 0, hints, &entries) != 0)
-        entries = NULL;
+    hints->fabric_attr->prov_name = provider ? strdup(provider) : nullptr;
+    if (fi_getinfo(API, nullptr, nullptr, 0, hints, &entries) != 0)
+        entries = nullptr;
     fi_freeinfo(hints);
     return entries;
 }
 
-/* The interface that an entry must be on, or NULL for any. */
+/* The interface that an entry must be on, or nullptr for any. */
 static const char *wanted_interface(const struct lg_fabric_request *request,
                                     const struct fi_info *info)
 {
     const char *given = request->settings->interface, *variable;
 
     if (given[0]) /* For verbs, FI_VERBS_IFACE has already picked by network interface. */
-        return lg_ofi_is(info, "verbs") && if_nametoindex(given) ? NULL : given;
+        return lg_ofi_is(info, "verbs") && if_nametoindex(given) ? nullptr : given;
     if (!is_tcp(info))
-        return NULL;
+        return nullptr;
     if ((variable = getenv("FI_TCP_IFACE")) || (variable = getenv("FI_NET_IFACE")))
         return variable;
     return request->ip_interface;
@@ -125,7 +125,7 @@ static int merit(const struct lg_fabric_request *request, const struct fi_info *
 static struct fi_info *best_entry(const struct lg_fabric_request *request, const char *provider,
                                   bool *offered)
 {
-    struct fi_info *entries = list_entries(provider), *best = NULL;
+    struct fi_info *entries = list_entries(provider), *best = nullptr;
     int best_merit = 0;
 
     for (struct fi_info *entry = entries; entry; entry = entry->next) {
@@ -136,8 +136,8 @@ static struct fi_info *best_entry(const struct lg_fabric_request *request, const
             best_merit = value;
         }
     }
-    *offered |= entries != NULL;
-    best = best ? fi_dupinfo(best) : NULL;
+    *offered |= entries != nullptr;
+    best = best ? fi_dupinfo(best) : nullptr;
     fi_freeinfo(entries);
     return best;
 }
@@ -147,7 +147,7 @@ static struct fi_info *best_provider(const struct lg_fabric_request *request, bo
     /* Native messages over TCP are called net in 1.17, and tcp from 1.18 on. */
     static const char *const providers[] = {"psm2", "psm3", "verbs", "net", "tcp"};
     bool filtered = getenv("FI_PROVIDER");
-    struct fi_info *info = NULL;
+    struct fi_info *info = nullptr;
 
     for (size_t i = 0; i < LG_COUNT(providers) && !info; i++) {
         /* Without an adapter psm3 runs over sockets, where it cannot wake a sleeping engine. */
@@ -155,7 +155,7 @@ static struct fi_info *best_provider(const struct lg_fabric_request *request, bo
             continue;
         info = best_entry(request, providers[i], offered);
     }
-    return !info && filtered ? best_entry(request, NULL, offered) : info;
+    return !info && filtered ? best_entry(request, nullptr, offered) : info;
 }
 
 int lg_ofi_choose(const struct lg_fabric_request *request, struct fi_info **info,

@@ -51,7 +51,7 @@ struct lg_fabric {
 
 struct lg_fabric_request {
     const struct lg_settings *settings; /* For provider, interface and ports. */
-    const char *ip_interface;           /* For TCP, if the settings name none. May be NULL. */
+    const char *ip_interface;           /* For TCP, if the settings name none. May be nullptr. */
     uint32_t peers;
     uint8_t uuid[16]; /* The same throughout the job, and no secret. */
 };

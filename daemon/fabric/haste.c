@@ -25,19 +25,18 @@ static time_t countdown; /* While it is not 0, it is the time of day. */
 /* NOLINTBEGIN(readability-inconsistent-declaration-parameter-name): glibc's are reserved. */
 FILE *fopen(const char *restrict path, const char *restrict mode)
 {
-    const __typeof__(&fopen) next = dlsym(RTLD_NEXT, "fopen");
+    const typeof(&fopen) next = dlsym(RTLD_NEXT, "fopen");
 
     if (strcmp(path, "/proc/kallsyms") != 0)
         return next(path, mode);
     errno = ENOENT;
-    return NULL;
+    return nullptr;
 }
 
-int gettimeofday(struct timeval *restrict time, void *restrict obsolete_zone)
+int gettimeofday(struct timeval *restrict time, void *restrict)
 {
     struct timespec now = {.tv_sec = countdown};
 
-    (void)obsolete_zone;
     if (countdown)
         countdown--;
     else

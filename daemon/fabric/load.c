@@ -5,7 +5,7 @@
 #include <dlfcn.h>
 #include <stdlib.h>
 
-static int load(__typeof__(&lg_ofi_open) *open_ofi, struct lg_error *err)
+static int load(typeof(&lg_ofi_open) *open_ofi, struct lg_error *err)
 {
     char path[PATH_MAX];
     void *module;
@@ -24,7 +24,7 @@ static int load(__typeof__(&lg_ofi_open) *open_ofi, struct lg_error *err)
 
 void lg_fabric_load(void)
 {
-    __typeof__(&lg_ofi_open) open_ofi;
+    typeof(&lg_ofi_open) open_ofi;
     struct lg_error ignored;
 
     load(&open_ofi, &ignored);
@@ -33,7 +33,7 @@ void lg_fabric_load(void)
 int lg_fabric_open(const struct lg_fabric_request *request, struct lg_fabric **fabric,
                    struct lg_error *err)
 {
-    __typeof__(&lg_ofi_open) open_ofi;
+    typeof(&lg_ofi_open) open_ofi;
     const int rc = load(&open_ofi, err);
 
     return rc < 0 ? rc : open_ofi(request, fabric, err);

@@ -54,7 +54,7 @@ static int add_peer(struct lg_fabric *fabric, uint32_t peer, const uint8_t *addr
                     struct lg_error *err)
 {
     struct ofi *ofi = (struct ofi *)fabric;
-    int rc = fi_av_insert(ofi->av, address, 1, &ofi->addresses[peer], 0, NULL);
+    int rc = fi_av_insert(ofi->av, address, 1, &ofi->addresses[peer], 0, nullptr);
 
     return rc == 1 ? 0 : failed(ofi, "use a peer's address", rc < 0 ? rc : -FI_EINVAL, err);
 }
@@ -62,7 +62,7 @@ static int add_peer(struct lg_fabric *fabric, uint32_t peer, const uint8_t *addr
 static int register_region(struct ofi *ofi, const struct lg_transfer *transfer, struct fid_mr **mr)
 {
     int rc = fi_mr_reg(ofi->domain, transfer->region, transfer->region_bytes, FI_SEND | FI_RECV, 0,
-                       HASH_COUNT(ofi->registrations), 0, mr, NULL);
+                       HASH_COUNT(ofi->registrations), 0, mr, nullptr);
 
     if (rc || !(ofi->info->domain_attr->mr_mode & FI_MR_ENDPOINT))
         return rc;
@@ -76,7 +76,7 @@ static int describe(struct ofi *ofi, const struct lg_transfer *transfer, void **
     struct registration *known;
     int rc;
 
-    *descriptor = NULL;
+    *descriptor = nullptr;
     if (!(ofi->info->domain_attr->mr_mode & FI_MR_LOCAL))
         return 0;
     HASH_FIND_PTR(ofi->registrations, &transfer->region, known);
@@ -159,7 +159,7 @@ static int poll_completions(struct lg_fabric *fabric, struct lg_completion *out,
     /* With a stale EAGAIN, net and tcp never close a connection that ends before its greeting. */
     errno = 0;
     while ((count = fi_cq_read(ofi->cq, entries, lg_min((uint64_t)most, BATCH))) == -FI_EAVAIL) {
-        struct fi_cq_err_entry entry = {0};
+        struct fi_cq_err_entry entry = {};
 
         if ((count = fi_cq_readerr(ofi->cq, &entry, 0)) < 0)
             break;
@@ -224,7 +224,7 @@ static int open_queue(struct ofi *ofi)
         lg_ofi_is(ofi->info, "tcp") || lg_ofi_is(ofi->info, "net") || lg_ofi_is(ofi->info, "verbs");
     struct fi_cq_attr attributes = {.format = FI_CQ_FORMAT_MSG,
                                     .wait_obj = wakes ? FI_WAIT_FD : FI_WAIT_NONE};
-    int rc = fi_cq_open(ofi->domain, &attributes, &ofi->cq, NULL);
+    int rc = fi_cq_open(ofi->domain, &attributes, &ofi->cq, nullptr);
 
     return rc || !wakes ? rc : fi_control(&ofi->cq->fid, FI_GETWAIT, &ofi->base.wait_fd);
 }
@@ -237,10 +237,10 @@ static int open_endpoint(struct ofi *ofi, uint32_t peers)
 
     if (!(ofi->addresses = calloc(peers, sizeof(*ofi->addresses))))
         return -FI_ENOMEM;
-    if ((rc = fi_fabric(ofi->info->fabric_attr, &ofi->fabric, NULL)) ||
-        (rc = fi_domain(ofi->fabric, ofi->info, &ofi->domain, NULL)) ||
-        (rc = fi_av_open(ofi->domain, &av, &ofi->av, NULL)) || (rc = open_queue(ofi)) ||
-        (rc = fi_endpoint(ofi->domain, ofi->info, &ofi->ep, NULL)) ||
+    if ((rc = fi_fabric(ofi->info->fabric_attr, &ofi->fabric, nullptr)) ||
+        (rc = fi_domain(ofi->fabric, ofi->info, &ofi->domain, nullptr)) ||
+        (rc = fi_av_open(ofi->domain, &av, &ofi->av, nullptr)) || (rc = open_queue(ofi)) ||
+        (rc = fi_endpoint(ofi->domain, ofi->info, &ofi->ep, nullptr)) ||
         (rc = fi_ep_bind(ofi->ep, &ofi->av->fid, 0)) ||
         (rc = fi_ep_bind(ofi->ep, &ofi->cq->fid, FI_TRANSMIT | FI_RECV)) ||
         (rc = fi_enable(ofi->ep)))

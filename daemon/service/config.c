@@ -30,7 +30,7 @@ static char *next_line(char *out, int room, void *arg)
     size_t length;
 
     if (bytes < 0)
-        return NULL;
+        return nullptr;
     r->line_number++;
     /* Lines that are copied from a web page hold no-break spaces. */
     for (char *space = r->line; (space = strstr(space, "\xc2\xa0"));)
@@ -46,7 +46,7 @@ static char *next_line(char *out, int room, void *arg)
     else
         return out;
     r->bad_line = r->line_number;
-    return NULL;
+    return nullptr;
 }
 
 static int check_cpus(const char *list, struct lg_error *err)
@@ -96,7 +96,7 @@ static int take_setting(struct reading *r, const char *section, const char *name
         return lg_fail(err, EINVAL, "there is no section [%s]; remove that line", section);
     if (!setting)
         return lg_error_result(err);
-    seen_on = &r->seen_on[setting - lg_setting_next(NULL, LG_SCOPE_CONFIG)];
+    seen_on = &r->seen_on[setting - lg_setting_next(nullptr, LG_SCOPE_CONFIG)];
     if (*seen_on)
         return lg_fail(err, EINVAL, "%s is already set on line %d; remove one", setting->name,
                        *seen_on);

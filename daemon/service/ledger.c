@@ -21,7 +21,7 @@ int lg_ledger_open(const char *path, struct lg_ledger **ledger, struct lg_error 
     if (flock(fd, LOCK_EX | LOCK_NB) < 0)
         rc = lg_fail(err, EBUSY, "another luggerd holds %s; stop that one first", path);
     else if ((errno = posix_fallocate(fd, 0, sizeof(**ledger))) != 0 ||
-             (map = mmap(NULL, sizeof(**ledger), PROT_READ | PROT_WRITE, MAP_SHARED, fd, 0)) ==
+             (map = mmap(nullptr, sizeof(**ledger), PROT_READ | PROT_WRITE, MAP_SHARED, fd, 0)) ==
                  MAP_FAILED)
         rc = lg_fail(err, errno, "cannot map %s: %m", path);
     else
@@ -48,7 +48,7 @@ static struct lg_ledger_entry *find_room(struct lg_ledger *ledger)
     for (size_t i = 0; i < LG_LEDGER_ENTRIES; i++)
         if (!is_live(&ledger->entries[i]))
             return &ledger->entries[i];
-    return NULL;
+    return nullptr;
 }
 
 static uint64_t choose_budget(const struct lg_settings *config, uint64_t wish)

@@ -24,7 +24,7 @@ static int grant_engine(int connection, const struct ucred *caller,
                         struct lg_ledger *ledger, struct lg_error *err)
 {
     uint64_t budget_bytes = request->memory_budget;
-    char policy[sizeof((struct lg_service_reply){0}.text)];
+    char policy[sizeof((struct lg_service_reply){}.text)];
 
     lg_ledger_remove(ledger, caller->pid); /* A rank that calls again has ended its last job. */
     if (lg_ledger_admit(ledger, config, caller->uid, &budget_bytes, err) < 0) {
@@ -56,7 +56,7 @@ void lg_request_serve(int connection, const struct ucred *caller, const struct l
                       struct lg_ledger *ledger)
 {
     struct lg_service_request request;
-    char text[sizeof((struct lg_service_reply){0}.text)];
+    char text[sizeof((struct lg_service_reply){}.text)];
     const ssize_t bytes = recv(connection, text, sizeof(text), MSG_DONTWAIT);
     struct lg_error err;
     int rc;

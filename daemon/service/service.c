@@ -56,7 +56,7 @@ static int adopt_listener(struct service *s, struct lg_error *err)
     socklen_t bytes = sizeof(s->address) - 1;
 
     s->listener = SD_LISTEN_FDS_START;
-    if (sd_is_socket_unix(s->listener, SOCK_SEQPACKET, 1, NULL, 0) <= 0 ||
+    if (sd_is_socket_unix(s->listener, SOCK_SEQPACKET, 1, nullptr, 0) <= 0 ||
         getsockname(s->listener, &s->address, &bytes) < 0 || s->address.sun_path[0] != '/' ||
         fcntl(s->listener, F_SETFL, O_NONBLOCK) < 0)
         return lg_fail(err, EINVAL, "luggerd.socket must have one ListenSequentialPacket=PATH");
@@ -103,7 +103,7 @@ static int open_service(struct service *s, struct lg_error *err)
     sigemptyset(&signals);
     for (size_t i = 0; i < LG_COUNT(handled); i++)
         sigaddset(&signals, handled[i]);
-    sigprocmask(SIG_BLOCK, &signals, NULL);
+    sigprocmask(SIG_BLOCK, &signals, nullptr);
     umask(022);
     s->activated = sd_listen_fds(true) > 0;
     s->signals = signalfd(-1, &signals, SFD_NONBLOCK | SFD_CLOEXEC);
@@ -178,7 +178,7 @@ static void finish_caller(struct service *s, size_t i)
 
 static void accept_caller(struct service *s)
 {
-    struct caller caller = {.fd = accept4(s->listener, NULL, NULL, SOCK_CLOEXEC)};
+    struct caller caller = {.fd = accept4(s->listener, nullptr, nullptr, SOCK_CLOEXEC)};
     socklen_t bytes = sizeof(caller.who);
     size_t same_user = 0, oldest = 0;
 
@@ -189,7 +189,7 @@ static void accept_caller(struct service *s)
             finish_caller(s, 0);
         } else {
             lg_log(LOG_ERR, "cannot accept a caller: %m; check LimitNOFILE= and free memory");
-            poll(NULL, 0, SHORTAGE_PAUSE_MS);
+            poll(nullptr, 0, SHORTAGE_PAUSE_MS);
         }
         return;
     }

@@ -7,7 +7,7 @@
 #define LG_CONFIG_PATH "/etc/lugger/luggerd.conf"
 
 struct lg_service_options {
-    const char *config_path; /* NULL: the installed file, which may be missing. */
+    const char *config_path; /* nullptr: the installed file, which may be missing. */
     const char *socket_path; /* Unless systemd passes a socket. */
 };
 

@@ -40,7 +40,7 @@ bool lg_spawn_is_possible(const struct ucred *caller)
 
 pid_t lg_spawn(int connection, const char *policy, struct lg_error *err)
 {
-    char path[PATH_MAX], *argv[] = {"luggerd", LG_SPAWN_FLAG, (char *)policy, NULL};
+    char path[PATH_MAX], *argv[] = {"luggerd", LG_SPAWN_FLAG, (char *)policy, nullptr};
     posix_spawn_file_actions_t files;
     posix_spawnattr_t attributes;
     sigset_t none;
@@ -78,7 +78,7 @@ static int take_groups(void)
 static int become_caller(struct lg_error *err)
 {
     struct __user_cap_header_struct header = {.version = _LINUX_CAPABILITY_VERSION_3};
-    struct __user_cap_data_struct none[_LINUX_CAPABILITY_U32S_3] = {{0}};
+    struct __user_cap_data_struct none[_LINUX_CAPABILITY_U32S_3] = {{}};
     struct ucred caller;
     socklen_t bytes = sizeof(caller);
 
@@ -96,7 +96,7 @@ static int become_caller(struct lg_error *err)
 }
 
 /* The budget bounds the messages, which lie in shared memory. This bounds all the rest. */
-static int limit_private_memory(struct lg_error *err)
+static int limit_private_memory([[maybe_unused]] struct lg_error *err)
 {
 #if !defined(__SANITIZE_ADDRESS__) && !defined(__SANITIZE_THREAD__) /* Their shadow counts too. */
     struct rlimit limit;
@@ -107,7 +107,6 @@ static int limit_private_memory(struct lg_error *err)
     if (setrlimit(RLIMIT_DATA, &limit) < 0)
         return lg_fail(err, errno, "cannot limit the engine's memory: %m");
 #endif
-    (void)err;
     return 0;
 }
 

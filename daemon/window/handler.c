@@ -111,7 +111,7 @@ static void park(struct handler *handler, struct stall *stall, struct lg_parcel 
 
 static int handle_order(struct handler *handler, struct lg_parcel *parcel, struct lg_error *err)
 {
-    struct standing standing = {0};
+    struct standing standing = {};
     struct lg_order order;
     struct stall *stall;
     int rc = lg_order_read(handler->server.engine, parcel, &order, err);
@@ -154,7 +154,7 @@ static int resume(struct handler *handler, struct stall *stall, struct lg_error 
 {
     struct lg_engine *engine = handler->server.engine;
     struct lg_heap *heap = engine->node->heap;
-    struct lg_order order = {0};
+    struct lg_order order = {};
     int served = 0, rc = SERVED;
 
     for (; stall->orders.first && served < ORDERS_PER_TURN; served++) {
@@ -164,7 +164,7 @@ static int resume(struct handler *handler, struct stall *stall, struct lg_error 
             (rc = attempt(handler, &order, &stall->standing, err)))
             break;
         lg_block_free(engine->node, lg_queue_pop(heap, &stall->orders));
-        stall->standing = (struct standing){0};
+        stall->standing = (struct standing){};
     }
     if (rc < 0)
         return rc;

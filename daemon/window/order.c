@@ -125,7 +125,7 @@ static int act(struct lg_order_server *server, const struct lg_order *order, voi
     if (!fields->bytes)
         return 0;
     if (!lg_window_part_holds(heap, order->part, fields->offset,
-                              buffer.layout ? lg_at(heap, buffer.layout) : NULL, fields->skip,
+                              buffer.layout ? lg_at(heap, buffer.layout) : nullptr, fields->skip,
                               fields->bytes))
         return -ERANGE;
     if (fields->action.verb == LG_WINDOW_NOTHING)
@@ -167,17 +167,17 @@ static int copy_outcome(struct lg_chore *chore, const struct lg_window_order *fi
     return chore->fault;
 }
 
-/* `chore` has done the action already, unless it is NULL. With no reply, the job has failed. */
+/* `chore` has done the action already, unless it is nullptr. With no reply, the job has failed. */
 static void act_and_reply(struct lg_order_server *server, const struct lg_order *order,
                           struct lg_chore *chore)
 {
-    struct lg_window_reply *reply = NULL;
+    struct lg_window_reply *reply = nullptr;
     struct lg_draft draft;
 
     if (order->fields.answer && !(reply = begin_reply(server->engine, &order->fields, &draft)))
         return;
 
-    void *out = reply ? reply + 1 : NULL;
+    void *out = reply ? reply + 1 : nullptr;
     int fault = chore ? copy_outcome(chore, &order->fields, out) : act(server, order, out);
 
     if (reply || (fault && (reply = begin_reply(server->engine, &order->fields, &draft)))) {
@@ -223,7 +223,7 @@ static bool make_offer(struct lg_order_server *server, const struct lg_order *or
     return true;
 }
 
-/* Otherwise the chore is done, or it has been withdrawn and is NULL. */
+/* Otherwise the chore is done, or it has been withdrawn and is nullptr. */
 static bool offer_stands(struct lg_engine *engine, const struct lg_order *order,
                          struct lg_delegation *offer)
 {
@@ -232,7 +232,7 @@ static bool offer_stands(struct lg_engine *engine, const struct lg_order *order,
     if (engine->now_ns < offer->until_ns)
         engine->due_ns = lg_min(engine->due_ns, offer->until_ns);
     else if (lg_chore_withdraw(order->target->state, offer->chore))
-        offer->chore = NULL;
+        offer->chore = nullptr;
     return offer->chore;
 }
 
@@ -262,7 +262,7 @@ static int begin(struct lg_order_server *server, const struct lg_order *order,
         return wait_elsewhere(order);
     if (guards && !lg_guard_claim(guard))
         return 1;
-    act_and_reply(server, order, NULL);
+    act_and_reply(server, order, nullptr);
     if (guards)
         lg_guard_leave(guard);
     return 0;

@@ -13,7 +13,7 @@ static struct lg_window_receipts *find_receipts(struct lg_heap *heap,
                    receipts->context == reply->context && receipts->origin == reply->head.to &&
                    receipts->target == reply->head.from
                ? receipts
-               : NULL;
+               : nullptr;
 }
 
 /* Gives a copy of the answer, if the reply is the one that it waits for. */

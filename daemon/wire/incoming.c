@@ -59,7 +59,7 @@ static void parse(struct lg_wire *wire, struct lg_peer *peer, struct lg_block *b
         }
         if (lg_frame_padded(parcel.head.bytes) == bytes && bytes >= HAND_OVER_LEAST) {
             parcel.block = block;
-            block = NULL;
+            block = nullptr;
         }
         at += lg_frame_padded(parcel.head.bytes);
         wire->last_sender = parcel.head.from;
@@ -135,7 +135,7 @@ static bool is_ours(const struct lg_wire *wire, const struct lg_frame *frame, si
 static bool take_frame(struct lg_wire *wire, struct lg_block *block, size_t bytes)
 {
     const struct lg_frame *frame = lg_frame_of(block);
-    struct lg_peer *peer = is_ours(wire, frame, bytes) ? lg_wire_peer(wire, frame->from) : NULL;
+    struct lg_peer *peer = is_ours(wire, frame, bytes) ? lg_wire_peer(wire, frame->from) : nullptr;
     bool taken = false;
 
     if (peer && (frame->version != LG_PROTOCOL_VERSION || frame->bytes != bytes - sizeof(*frame))) {
@@ -147,7 +147,7 @@ static bool take_frame(struct lg_wire *wire, struct lg_block *block, size_t byte
         taken = !frame->bytes || !ahead || (ahead <= FRAMES_AHEAD_MOST && hold(wire, peer, block));
         if (frame->bytes && !ahead) {
             parse_in_order(wire, peer, block);
-            block = NULL;
+            block = nullptr;
         }
         if (peer->owes_answer || lg_peer_has_queued(peer))
             lg_peer_make_ready(wire, peer);

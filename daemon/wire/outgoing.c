@@ -56,7 +56,7 @@ void lg_wire_put(struct lg_wire *wire, struct lg_parcel *parcel)
         enqueue(wire, peer, bulk ? &peer->bulk : &peer->ordered, frame,
                 lg_frame_padded(parcel->head.bytes), parcel->head.type);
         if (!bulk) /* Later records must not join an earlier frame. */
-            peer->filling = NULL;
+            peer->filling = nullptr;
     }
     lg_count(&wire->node->segment->counters.records_sent, 1);
     lg_peer_make_ready(wire, peer);
@@ -70,7 +70,7 @@ void lg_peer_discard(struct lg_wire *wire, struct lg_peer *peer)
     while ((frame = lg_queue_pop(heap, &peer->ordered)) ||
            (frame = lg_queue_pop(heap, &peer->bulk)))
         lg_block_free(wire->node, frame);
-    peer->filling = NULL;
+    peer->filling = nullptr;
     peer->queued_bytes = peer->queued_piece_bytes = 0;
 }
 
@@ -118,7 +118,7 @@ static struct lg_queue *next_lane(struct lg_wire *wire, struct lg_peer *peer)
     const struct lg_block *bulk = lg_at(wire->node->heap, peer->bulk.first);
 
     if (!lg_peer_has_queued(peer) || peer->spent - peer->acknowledged >= LG_WIRE_WINDOW_BYTES)
-        return NULL;
+        return nullptr;
     if (!peer->ordered.first ||
         (peer->bulk.first && peer->bulk_is_next && (int32_t)(bulk->ticket - ordered->ticket) < 0))
         return &peer->bulk;
@@ -138,7 +138,7 @@ static int send_from(struct lg_wire *wire, struct lg_peer *peer, struct lg_queue
     peer->spent += lg_frame_cost(lg_frame_of(&before)->bytes);
     peer->bulk_is_next = lane == &peer->ordered;
     if (block == peer->filling)
-        peer->filling = NULL;
+        peer->filling = nullptr;
     if (rc == 1)
         lg_block_free(wire->node, block);
     return rc;
@@ -151,7 +151,7 @@ static int send_bare_header(struct lg_wire *wire, struct lg_peer *peer)
 
     if (!block)
         return -ENOMEM;
-    *lg_frame_of(block) = (struct lg_frame){0};
+    *lg_frame_of(block) = (struct lg_frame){};
     if ((rc = transmit(wire, peer, block)))
         lg_block_free(wire->node, block);
     return rc;

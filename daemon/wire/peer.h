@@ -48,7 +48,7 @@ struct lg_wire {
     uint64_t refused_since_ns, retry_ns; /* While the fabric asks us to try again. */
 };
 
-/* Returns NULL if the job has failed. */
+/* Returns nullptr if the job has failed. */
 struct lg_peer *lg_wire_peer(struct lg_wire *wire, uint32_t node);
 
 static inline void lg_peer_make_ready(struct lg_wire *wire, struct lg_peer *peer)

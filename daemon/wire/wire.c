@@ -51,7 +51,7 @@ struct lg_peer *lg_wire_peer(struct lg_wire *wire, uint32_t node)
         return peer;
     if (!(peer = calloc(1, sizeof(*peer)))) {
         lg_node_fail(wire->node, &(struct lg_error){ENOMEM, "an engine is out of memory"});
-        return NULL;
+        return nullptr;
     }
     peer->index = node;
     peer->gone = wire->narrowed;

@@ -22,7 +22,7 @@ class Lugger(MesonPackage):
     variant("mpich", default=False, description="Build the layer for the MPICH family")
 
     depends_on("c", type="build")
-    depends_on("meson@0.63:", type="build")
+    depends_on("meson@1.0:", type="build")
     depends_on("pkgconfig", type="build")
     depends_on("uthash", type="build")
 
@@ -36,6 +36,7 @@ class Lugger(MesonPackage):
     depends_on("openmpi@4:", when="+openmpi")
     depends_on("mpich@4:", when="+mpich")
 
+    requires("%gcc@16:")
     conflicts("+openmpi+mpich", msg="Spack allows one MPI in a build")
 
     def meson_args(self) -> list[str]:

@@ -62,8 +62,8 @@ static void collectives(void)
     MPI_Reduce_scatter_block(s, r, 2, I, MPI_SUM, W); /* @2 48 */
     MPI_Gather(s, 2, I, r, 2, rank ? MPI_DATATYPE_NULL : I, 0, W); /* @2 32 */
     MPI_Scatter(s, 2, rank ? MPI_DATATYPE_NULL : I, r, 2, I, 0, W); /* @2 32 */
-    MPI_Gatherv(s, count[rank], I, r, rank ? NULL : count, rank ? NULL : at, I, 0, W); /* @2 64 */
-    MPI_Scatterv(s, rank ? NULL : count, rank ? NULL : at, I, r, count[rank], I, 0, W); /* @2 64 */
+    MPI_Gatherv(s, count[rank], I, r, rank ? nullptr : count, rank ? nullptr : at, I, 0, W); /* @2 64 */
+    MPI_Scatterv(s, rank ? nullptr : count, rank ? nullptr : at, I, r, count[rank], I, 0, W); /* @2 64 */
     MPI_Allgather(MPI_IN_PLACE, 0, MPI_DATATYPE_NULL, r, 2, I, W); /* @2 32 */
     MPI_Allgatherv(s, count[rank], I, r, count, at, I, W); /* @2 96 */
     MPI_Alltoall(s, 2, I, r, 2, I, W); /* @2 64 */

@@ -3,7 +3,6 @@
 #include <fcntl.h>
 #include <mpi.h>
 #include <pthread.h>
-#include <stdbool.h>
 #include <stdio.h>
 #include <stdlib.h>
 #include <string.h>
@@ -139,7 +138,7 @@ static void *use_in_turn(void *forever)
         use(in, 0, N, 1);
         pthread_barrier_wait(&turn);
     } while (forever);
-    return NULL;
+    return nullptr;
 }
 
 /* A thread reads the data, while the rank itself does so only after more work. */
@@ -148,13 +147,13 @@ static void with_thread(bool is_pooled)
     pthread_t thread;
 
     if (step == 0)
-        pthread_barrier_init(&turn, NULL, 2);
-    if (step == 0 && is_pooled && !pthread_create(&thread, NULL, use_in_turn, &turn))
+        pthread_barrier_init(&turn, nullptr, 2);
+    if (step == 0 && is_pooled && !pthread_create(&thread, nullptr, use_in_turn, &turn))
         pthread_detach(thread);
     fill(out);
     exchange();
     work(1);
-    if (!is_pooled && !pthread_create(&thread, NULL, use_in_turn, NULL))
+    if (!is_pooled && !pthread_create(&thread, nullptr, use_in_turn, nullptr))
         pthread_detach(thread);
     pthread_barrier_wait(&turn);
     pthread_barrier_wait(&turn);
@@ -281,13 +280,13 @@ static const struct {
     PATTERN(one_element) PATTERN(overwritten) PATTERN(copied) PATTERN(written_to_file)
     PATTERN(forwarded) PATTERN(pooled_thread) PATTERN(new_thread) PATTERN(column)
     PATTERN(early_wait) PATTERN(overlapped) PATTERN(reduction) PATTERN(late_sender)
-    PATTERN(late_barrier) PATTERN(paused) PATTERN(many_calls) PATTERN(needed_reply) {0}};
+    PATTERN(late_barrier) PATTERN(paused) PATTERN(many_calls) PATTERN(needed_reply) {}};
 /* clang-format on */
 
 int main(int argc, char **argv)
 {
     static double memory[3][N];
-    const long steps = argc > 2 ? strtol(argv[2], NULL, 10) : 16;
+    const long steps = argc > 2 ? strtol(argv[2], nullptr, 10) : 16;
     struct rusage usage;
     size_t chosen = 0;
     int provided;

@@ -81,7 +81,8 @@ static void own_protection_and_handlers(void)
     for (int i = 0; i < 4; i++)
         sigaction(numbers[i], &action, &old[i]);
     for (volatile int step = 0; step < STEPS; step++) {
-        char *data = mmap(NULL, BYTES, PROT_READ | PROT_WRITE, MAP_PRIVATE | MAP_ANONYMOUS, -1, 0);
+        char *data =
+            mmap(nullptr, BYTES, PROT_READ | PROT_WRITE, MAP_PRIVATE | MAP_ANONYMOUS, -1, 0);
 
         EXCHANGE(data, step);
         mprotect(data, BYTES, PROT_READ);
@@ -92,7 +93,7 @@ static void own_protection_and_handlers(void)
     }
     CHECK(signals == STEPS);
     for (int i = 0; i < 4; i++)
-        sigaction(numbers[i], &old[i], NULL);
+        sigaction(numbers[i], &old[i], nullptr);
 }
 
 static void stack_and_fork(void)
@@ -124,7 +125,7 @@ static void *chat(void *arg)
         MPI_Allreduce(&got, &sum, 1, MPI_INT, MPI_SUM, comm);
         CHECK(sum == 2 * step);
     }
-    return NULL;
+    return nullptr;
 }
 
 static void threads(void)
@@ -134,10 +135,10 @@ static void threads(void)
 
     for (int i = 0; i < THREADS; i++) {
         MPI_Comm_dup(WORLD, &comms[i]);
-        CHECK(pthread_create(&ids[i], NULL, chat, &comms[i]) == 0);
+        CHECK(pthread_create(&ids[i], nullptr, chat, &comms[i]) == 0);
     }
     for (int i = 0; i < THREADS; i++) {
-        pthread_join(ids[i], NULL);
+        pthread_join(ids[i], nullptr);
         MPI_Comm_free(&comms[i]);
     }
 }
@@ -146,7 +147,7 @@ static void errors(void)
 {
     MPI_Request request;
     MPI_Status status;
-    int class, flag, two[2] = {0};
+    int class, flag, two[2] = {};
 
     MPI_Comm_set_errhandler(WORLD, MPI_ERRORS_RETURN);
     MPI_Error_class(MPI_Send(two, 1, MPI_DATATYPE_NULL, peer, 0, WORLD), &class);
@@ -165,9 +166,8 @@ static void errors(void)
 }
 
 /* Rank 1 cannot get to MPI_Finalize() before rank 0 is inside it. */
-static int send_from_finalize(MPI_Comm comm, int key, void *value, void *arg)
+static int send_from_finalize(MPI_Comm, int, void *, void *)
 {
-    (void)comm, (void)key, (void)value, (void)arg;
     return MPI_Ssend(&rank, 1, MPI_INT, peer, 3, WORLD);
 }
 
@@ -185,8 +185,8 @@ int main(int argc, char **argv)
     threads();
     errors();
     if (rank == 0) {
-        MPI_Comm_create_keyval(MPI_COMM_NULL_COPY_FN, send_from_finalize, &key, NULL);
-        MPI_Comm_set_attr(MPI_COMM_SELF, key, NULL);
+        MPI_Comm_create_keyval(MPI_COMM_NULL_COPY_FN, send_from_finalize, &key, nullptr);
+        MPI_Comm_set_attr(MPI_COMM_SELF, key, nullptr);
     } else {
         MPI_Recv(&key, 1, MPI_INT, peer, 3, WORLD, MPI_STATUS_IGNORE);
     }

@@ -9,7 +9,6 @@
 #include <pthread.h>
 #include <signal.h>
 #include <stdatomic.h>
-#include <stdbool.h>
 #include <stddef.h>
 #include <stdio.h>
 #include <stdlib.h>
@@ -29,7 +28,7 @@
 static struct board {
     pthread_barrier_t barrier;
     char slots[16 * 1024];
-} * board;
+} *board;
 static lugger_t *job;
 static int32_t me, size, next, previous;
 
@@ -47,9 +46,8 @@ static void meet(void)
     pthread_barrier_wait(&board->barrier);
 }
 
-static int32_t allgather(const void *mine, void *all, uint64_t bytes, void *unused)
+static int32_t allgather(const void *mine, void *all, uint64_t bytes, void *)
 {
-    (void)unused;
     memcpy(board->slots + me * bytes, mine, bytes);
     meet();
     memcpy(all, board->slots, size * bytes);
@@ -130,7 +128,7 @@ static void absent(void)
         usleep(20000);
     }
     meet();
-    OK(lugger_waitall(job, 2, requests, NULL));
+    OK(lugger_waitall(job, 2, requests, nullptr));
     free(out);
     free(in);
 }
@@ -143,13 +141,13 @@ static void early_return(void)
     lugger_request_t *request;
 
     OK(lugger_isend(job, data, 100000, next, 3, &request));
-    OK(lugger_wait(job, &request, NULL));
+    OK(lugger_wait(job, &request, nullptr));
     OK(lugger_send(job, data, bytes, next, 3));
     memset(data, 0, bytes);
     meet();
-    OK(lugger_recv(job, data, bytes, previous, 3, NULL));
+    OK(lugger_recv(job, data, bytes, previous, 3, nullptr));
     EXPECT(holds(data, 100000, previous) && data[100001] == 0);
-    OK(lugger_recv(job, data, bytes, previous, 3, NULL));
+    OK(lugger_recv(job, data, bytes, previous, 3, nullptr));
     EXPECT(holds(data, bytes, previous));
     free(data);
 }
@@ -169,7 +167,7 @@ static void order(void)
         OK(lugger_recv(job, data + MIB, MIB, LUGGER_ANY_SOURCE, LUGGER_ANY_TAG, &status));
         EXPECT(status.tag == 100 + seen[status.source]++);
     }
-    OK(lugger_waitall(job, count, requests, NULL));
+    OK(lugger_waitall(job, count, requests, nullptr));
     free(seen);
     free(data);
 }
@@ -183,7 +181,7 @@ static void cancel(void)
     int32_t flag;
 
     OK(lugger_irecv(job, data, 8, previous, 4, &request));
-    OK(lugger_test(job, &request, &flag, NULL));
+    OK(lugger_test(job, &request, &flag, nullptr));
     EXPECT(!flag);
     OK(lugger_cancel(job, request));
     OK(lugger_wait(job, &request, &status));
@@ -194,11 +192,11 @@ static void cancel(void)
     OK(lugger_cancel(job, request));
     OK(lugger_wait(job, &request, &status));
     OK(lugger_send(job, &status.cancelled, sizeof(flag), next, 5));
-    OK(lugger_recv(job, &status.cancelled, sizeof(flag), previous, 5, NULL));
-    OK(lugger_iprobe(job, previous, 4, &flag, NULL));
+    OK(lugger_recv(job, &status.cancelled, sizeof(flag), previous, 5, nullptr));
+    OK(lugger_iprobe(job, previous, 4, &flag, nullptr));
     EXPECT(flag == !status.cancelled);
     if (flag)
-        OK(lugger_recv(job, data, bytes, previous, 4, NULL));
+        OK(lugger_recv(job, data, bytes, previous, 4, nullptr));
     free(data);
 }
 
@@ -217,21 +215,21 @@ static void *talk(void *arg)
             usleep((unsigned)rand_r(&seed) % 2000);
         OK(lugger_isend(job, filled(out, bytes, tag + turn), bytes, next, tag, &request));
         if (turn % 3 == 0)
-            OK(lugger_probe(job, previous, tag, NULL));
-        OK(lugger_recv(job, in, bytes, previous, tag, NULL));
+            OK(lugger_probe(job, previous, tag, nullptr));
+        OK(lugger_recv(job, in, bytes, previous, tag, nullptr));
         EXPECT(holds(in, bytes, tag + turn));
         for (int32_t done = 0; !done && turn % 2;)
-            OK(lugger_test(job, &request, &done, NULL));
-        OK(lugger_wait(job, &request, NULL));
+            OK(lugger_test(job, &request, &done, nullptr));
+        OK(lugger_wait(job, &request, nullptr));
     }
     free(out);
     free(in);
-    return NULL;
+    return nullptr;
 }
 
 static void *sit(void *unused)
 {
-    OK(lugger_recv(job, NULL, 0, LUGGER_ANY_SOURCE, 9, NULL));
+    OK(lugger_recv(job, nullptr, 0, LUGGER_ANY_SOURCE, 9, nullptr));
     return unused;
 }
 
@@ -240,22 +238,22 @@ static void threads(void)
     pthread_t talkers[THREADS], sitter;
     int32_t numbers[THREADS];
 
-    pthread_create(&sitter, NULL, sit, NULL);
+    pthread_create(&sitter, nullptr, sit, nullptr);
     for (int32_t i = 0; i < THREADS; i++) {
         numbers[i] = i;
-        pthread_create(&talkers[i], NULL, talk, &numbers[i]);
+        pthread_create(&talkers[i], nullptr, talk, &numbers[i]);
     }
     for (int32_t i = 0; i < THREADS; i++)
-        pthread_join(talkers[i], NULL);
-    OK(lugger_send(job, NULL, 0, next, 9));
-    pthread_join(sitter, NULL);
+        pthread_join(talkers[i], nullptr);
+    OK(lugger_send(job, nullptr, 0, next, 9));
+    pthread_join(sitter, nullptr);
 }
 
 /* Only the two ends have pages of their own. An offset that wraps puts one end on the other. */
 static void huge(void)
 {
     const uint64_t end = 16 * MIB, bytes = 4096 * MIB + end;
-    uint8_t *data = mmap(NULL, bytes, PROT_READ | PROT_WRITE,
+    uint8_t *data = mmap(nullptr, bytes, PROT_READ | PROT_WRITE,
                          MAP_PRIVATE | MAP_ANONYMOUS | MAP_NORESERVE, -1, 0);
     int middle = memfd_create("middle", 0);
     lugger_status_t status;
@@ -302,7 +300,7 @@ static void run_rank(char **names)
 
     next = (me + 1) % size;
     previous = (me + size - 1) % size;
-    OK(lugger_init_with(me, size, allgather, NULL, &job));
+    OK(lugger_init_with(me, size, allgather, nullptr, &job));
     for (; *names; names++) {
         size_t i = 0;
 
@@ -322,11 +320,12 @@ int main(int argc, char **argv)
     int status = 0;
 
     EXPECT(argc > 2);
-    size = (int32_t)strtol(argv[1], NULL, 10);
+    size = (int32_t)strtol(argv[1], nullptr, 10);
     argv += 2;
     if (strcmp(*argv, "deny-copying") == 0 && argv++)
         deny_copying();
-    board = mmap(NULL, sizeof(*board), PROT_READ | PROT_WRITE, MAP_SHARED | MAP_ANONYMOUS, -1, 0);
+    board =
+        mmap(nullptr, sizeof(*board), PROT_READ | PROT_WRITE, MAP_SHARED | MAP_ANONYMOUS, -1, 0);
     pthread_barrierattr_init(&shared);
     pthread_barrierattr_setpshared(&shared, PTHREAD_PROCESS_SHARED);
     pthread_barrier_init(&board->barrier, &shared, (unsigned)size);

@@ -3,7 +3,6 @@
 #include <lugger.h>
 
 #include <signal.h>
-#include <stdbool.h>
 #include <stdio.h>
 #include <stdlib.h>
 #include <string.h>
@@ -29,9 +28,9 @@ static void check(bool holds, int line, const char *what)
 
 #define RUN(name, ...)                                                                         \
     do {                                                                                       \
-        lugger_request_t *request = NULL;                                                      \
+        lugger_request_t *request = nullptr;                                                   \
         CHECK(!(blocks ? lugger_##name(__VA_ARGS__) : lugger_i##name(__VA_ARGS__, &request))); \
-        CHECK(!lugger_wait(job, &request, NULL));                                              \
+        CHECK(!lugger_wait(job, &request, nullptr));                                           \
     } while (0)
 
 static int64_t value(int32_t owner, uint64_t index)
@@ -60,7 +59,7 @@ static void broadcasts_and_reduces(uint64_t count)
     const int32_t root = (int32_t)(count % (uint64_t)size), sum = size * (size + 1) / 2 - 1;
 
     reset();
-    RUN(reduce, job, in, rank == root ? out : NULL, count, LUGGER_INT64, LUGGER_SUM, root);
+    RUN(reduce, job, in, rank == root ? out : nullptr, count, LUGGER_INT64, LUGGER_SUM, root);
     CHECK(rank != root || (holds(out, count, sum) && !out[count]));
     RUN(allreduce, job, in, out, count, LUGGER_INT64, LUGGER_MAX);
     CHECK(holds(out, count, size - 1) && !out[count]);
@@ -73,7 +72,7 @@ static void broadcasts_and_reduces(uint64_t count)
 
 static void gathers(uint64_t count)
 {
-    uint64_t bytes[MOST_RANKS] = {0}, offsets[MOST_RANKS] = {0};
+    uint64_t bytes[MOST_RANKS] = {}, offsets[MOST_RANKS] = {};
 
     reset();
     RUN(allgather, job, in, out, count * sizeof(*in));
@@ -86,7 +85,7 @@ static void gathers(uint64_t count)
     RUN(allgatherv, job, in, out, bytes, offsets);
     for (int32_t i = 0; i < size; i++)
         CHECK(holds(out + offsets[i] / 8, bytes[i] / 8, i) && !out[(offsets[i] + bytes[i]) / 8]);
-    RUN(allgatherv, job, in, out, bytes, NULL);
+    RUN(allgatherv, job, in, out, bytes, nullptr);
     for (uint64_t i = 0, at = 0; i < (uint64_t)size; at += bytes[i++] / 8)
         CHECK(holds(out + at, bytes[i] / 8, (int32_t)i));
 }
@@ -104,7 +103,7 @@ static void many_at_once(void)
     for (int i = 0; i < CALLS; i++) {
         const uint64_t count = i % 16 == 3 ? LONG_COUNT : 2;
 
-        CHECK((sums[i] = calloc(count, sizeof(int64_t))) != NULL);
+        CHECK((sums[i] = calloc(count, sizeof(int64_t))) != nullptr);
         sums[i][0] = sums[i][count - 1] = i;
         CHECK(!lugger_iallreduce(job, sums[i], sums[i], count, LUGGER_INT64, LUGGER_SUM,
                                  &requests[i]));
@@ -112,8 +111,8 @@ static void many_at_once(void)
     }
     for (int i = CALLS; i-- > 0;) {
         for (int32_t done = (i + rank) % 2; !done;)
-            CHECK(!lugger_test(job, &requests[i], &done, NULL));
-        CHECK(!lugger_wait(job, &requests[i], NULL) && !requests[i]);
+            CHECK(!lugger_test(job, &requests[i], &done, nullptr));
+        CHECK(!lugger_wait(job, &requests[i], nullptr) && !requests[i]);
         CHECK(sums[i][0] == (int64_t)i * size &&
               sums[i][i % 16 == 3 ? LONG_COUNT - 1 : 1] == sums[i][0]);
         free(sums[i]);
@@ -129,19 +128,19 @@ static void refusals(void)
 {
     uint64_t bytes[MOST_RANKS] = {8, 8};
 
-    check_refused(lugger_barrier(NULL), "the job is NULL");
-    check_refused(lugger_ibarrier(job, NULL), "the place for the request");
+    check_refused(lugger_barrier(nullptr), "the job is NULL");
+    check_refused(lugger_ibarrier(job, nullptr), "the place for the request");
     check_refused(lugger_broadcast(job, in, 8, size), "there is no rank");
-    check_refused(lugger_broadcast(job, NULL, 8, 0), "is NULL");
-    check_refused(lugger_allreduce(job, in, NULL, 1, LUGGER_INT64, LUGGER_SUM), "is NULL");
+    check_refused(lugger_broadcast(job, nullptr, 8, 0), "is NULL");
+    check_refused(lugger_allreduce(job, in, nullptr, 1, LUGGER_INT64, LUGGER_SUM), "is NULL");
     check_refused(lugger_allreduce(job, in, out, 1, 0, LUGGER_SUM), "none of the element types");
     check_refused(lugger_allreduce(job, in, out, 1, LUGGER_FLOAT, LUGGER_BOR), "does not reduce");
     check_refused(lugger_reduce(job, in, out, 1, LUGGER_INT8, LUGGER_NO_OP, 0), "does not reduce");
     check_refused(lugger_reduce(job, in, out, UINT64_MAX / 4, LUGGER_INT64, LUGGER_SUM, 0),
                   "do not fit");
-    check_refused(lugger_allgather(job, in, NULL, 8), "is NULL");
-    check_refused(lugger_allgatherv(job, in, out, NULL, NULL), "the array of lengths");
-    check_refused(lugger_allgatherv(job, in, NULL, bytes, NULL), "is NULL");
+    check_refused(lugger_allgather(job, in, nullptr, 8), "is NULL");
+    check_refused(lugger_allgatherv(job, in, out, nullptr, nullptr), "the array of lengths");
+    check_refused(lugger_allgatherv(job, in, nullptr, bytes, nullptr), "is NULL");
     check_refused(lugger_allgatherv(job, in, out, bytes, (uint64_t[MOST_RANKS]){UINT64_MAX}),
                   "does not fit");
 }
@@ -152,13 +151,13 @@ static void lose_a_rank(void)
 
     CHECK(!lugger_barrier(job));
     if (rank == 0) /* It joins too late, so the collective cannot end first. */
-        lugger_recv(job, NULL, 0, size - 1, 0, NULL);
+        lugger_recv(job, nullptr, 0, size - 1, 0, nullptr);
     int32_t rc =
         lugger_iallreduce(job, in, out, MOST_COUNT - 1, LUGGER_INT64, LUGGER_SUM, &request);
 
     if (rank == size - 1)
         raise(SIGKILL);
-    rc = rc ? rc : lugger_wait(job, &request, NULL);
+    rc = rc ? rc : lugger_wait(job, &request, nullptr);
     CHECK(rc == LUGGER_ERR_JOB_FAILED && lugger_barrier(job) == rc);
     printf("failed: %s\n", lugger_last_error());
     fflush(stdout);

@@ -28,7 +28,7 @@ static void open_team(uint32_t nodes, uint32_t size, unsigned seed)
     for (uint32_t rank = 0; rank < size; rank++) {
         members[rank] = (struct member){.rank = &cluster.ranks[rank]};
         assert_int_equal(
-            lg_team_join(&members[rank].team, cluster.ranks[rank].node, 4, NULL, size, &err), 0);
+            lg_team_join(&members[rank].team, cluster.ranks[rank].node, 4, nullptr, size, &err), 0);
     }
 }
 
@@ -128,9 +128,8 @@ static void check_results(const struct member *member)
 }
 
 /* Each rank closes the team at once, so the engine must also keep it for as long as it has work. */
-static void engines_finish_the_calls_of_absent_ranks(void **state)
+static void engines_finish_the_calls_of_absent_ranks(void **)
 {
-    (void)state;
     for (unsigned seed = 1; seed <= 6; seed++) {
         open_team(seed, seed + 3, seed);
         while (!all_have_finished()) {
@@ -192,9 +191,8 @@ static bool damage(int kind, struct lg_collective_order *order, struct lg_loan *
     return true;
 }
 
-static void damaged_shared_memory_fails_the_job(void **state)
+static void damaged_shared_memory_fails_the_job(void **)
 {
-    (void)state;
     for (int kind = 0;; kind++) {
         open_team(2, 3, 1);
 
@@ -215,7 +213,7 @@ static void refuse_piece(uint32_t bytes, uint8_t op, uint64_t offset, const char
     struct {
         struct lg_collective_piece piece;
         uint64_t data[2];
-    } record = {0};
+    } record = {};
 
     open_team(2, 2, 1);
 
@@ -233,11 +231,10 @@ static void refuse_piece(uint32_t bytes, uint8_t op, uint64_t offset, const char
     expect_failure(members, words);
 }
 
-static void a_piece_that_does_not_fit_fails_the_job(void **state)
+static void a_piece_that_does_not_fit_fails_the_job(void **)
 {
     const uint32_t header = sizeof(struct lg_collective_piece);
 
-    (void)state;
     refuse_piece(header - 8, LG_COLLECTIVE_PIECE, 0, "malformed record");
     refuse_piece(header + 8, LG_COLLECTIVE_LEND, 0, "malformed record");
     refuse_piece(header + 16, LG_COLLECTIVE_PIECE, 0, "does not fit");
@@ -255,5 +252,5 @@ int main(void)
         cmocka_unit_test(a_piece_that_does_not_fit_fails_the_job),
     };
 
-    return cmocka_run_group_tests(tests, NULL, NULL);
+    return cmocka_run_group_tests(tests, nullptr, nullptr);
 }

@@ -75,7 +75,7 @@ static void run_round(struct worker *worker, int round, int rank)
         worker->operations[i] = (struct operation){
             .key = mix(key, 2, (uint64_t)i),
             .comm = worker->comms[mix(key, 3, crowded ? 0 : (uint64_t)i) % COMMS],
-            .request = blocks ? NULL : &worker->requests[i],
+            .request = blocks ? nullptr : &worker->requests[i],
             .most_bytes = worker->most_bytes};
         operation_start(&worker->operations[i]);
     }
@@ -94,12 +94,12 @@ static void *work(void *arg)
     MPI_Comm_rank(MPI_COMM_WORLD, &rank);
     for (int round = 0; round < worker->rounds; round++)
         run_round(worker, round, rank);
-    return NULL;
+    return nullptr;
 }
 
 static int number(const char *text)
 {
-    return (int)strtol(text, NULL, 10);
+    return (int)strtol(text, nullptr, 10);
 }
 
 int main(int argc, char **argv)
@@ -110,7 +110,8 @@ int main(int argc, char **argv)
 
     if (threads < 1 || threads > MOST_THREADS)
         return 2;
-    MPI_Init_thread(NULL, NULL, threads > 1 ? MPI_THREAD_MULTIPLE : MPI_THREAD_SINGLE, &level);
+    MPI_Init_thread(nullptr, nullptr, threads > 1 ? MPI_THREAD_MULTIPLE : MPI_THREAD_SINGLE,
+                    &level);
     MPI_Comm_rank(MPI_COMM_WORLD, &rank);
     for (int i = 0; i < threads; i++) {
         char path[4096];
@@ -123,14 +124,14 @@ int main(int argc, char **argv)
         workers[i].log = fopen(path, "w");
         if (!workers[i].log)
             MPI_Abort(MPI_COMM_WORLD, 2);
-        setvbuf(workers[i].log, NULL, _IOLBF, 0);
+        setvbuf(workers[i].log, nullptr, _IOLBF, 0);
         make_comms(&workers[i]);
     }
     for (int i = 1; i < threads; i++)
-        pthread_create(&workers[i].thread, NULL, work, &workers[i]);
+        pthread_create(&workers[i].thread, nullptr, work, &workers[i]);
     work(&workers[0]);
     for (int i = 1; i < threads; i++)
-        pthread_join(workers[i].thread, NULL);
+        pthread_join(workers[i].thread, nullptr);
     for (int i = 0; i < threads; i++) {
         fclose(workers[i].log);
         for (int comm = 0; comm < COMMS; comm++)

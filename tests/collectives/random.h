@@ -2,7 +2,6 @@
 #pragma once
 
 #include <mpi.h>
-#include <stdbool.h>
 #include <stddef.h>
 #include <stdint.h>
 
@@ -21,7 +20,7 @@ struct side {
 struct operation {
     uint64_t key;
     MPI_Comm comm;
-    MPI_Request *request; /* NULL for the blocking form. */
+    MPI_Request *request; /* nullptr for the blocking form. */
     int rank, size;
     int most_bytes;
 

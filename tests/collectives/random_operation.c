@@ -87,8 +87,8 @@ static int make_type(int shape, MPI_Datatype *type)
     return 1;
 }
 
-/* `units` gives each part's length, or is NULL if all have the operation's scale. Parts that vary
- * lie in reverse order, with gaps. */
+/* `units` gives each part's length, or is nullptr if all have the operation's scale. Parts that
+ * vary lie in reverse order, with gaps. */
 static void lay_out(struct operation *operation, struct side *side, int parts, const int *units)
 {
     const int shape =
@@ -139,19 +139,17 @@ static int root_of(const struct operation *operation)
     return choose(operation, ROOT, 0, operation->size);
 }
 
-static void barrier(struct operation *o, int variant)
+static void barrier(struct operation *o, int)
 {
-    (void)variant;
     if (o->request)
         MPI_Ibarrier(o->comm, o->request);
     else
         MPI_Barrier(o->comm);
 }
 
-static void bcast(struct operation *o, int variant)
+static void bcast(struct operation *o, int)
 {
-    (void)variant;
-    lay_out(o, &o->out, 1, NULL);
+    lay_out(o, &o->out, 1, nullptr);
     CALL(o, Bcast, Ibcast, o->out.data, ONE(o->out), root_of(o));
 }
 
@@ -159,13 +157,13 @@ static void bcast(struct operation *o, int variant)
 static void lay_out_one_and_all(struct operation *o, struct side *one, struct side *all,
                                 bool varied)
 {
-    int units[MOST_PEERS] = {0};
+    int units[MOST_PEERS] = {};
 
     for (int i = 0; i < o->size; i++)
         units[i] = varied_count(o, i, 0);
-    lay_out(o, one, 1, varied ? &units[o->rank] : NULL);
+    lay_out(o, one, 1, varied ? &units[o->rank] : nullptr);
     one->count = one->counts[0];
-    lay_out(o, all, o->size, varied ? units : NULL);
+    lay_out(o, all, o->size, varied ? units : nullptr);
 }
 
 static void allgather(struct operation *o, int varied)
@@ -204,7 +202,7 @@ static void scatter(struct operation *o, int varied)
 
 static void alltoall(struct operation *o, int variant)
 {
-    int sent[MOST_PEERS] = {0}, received[MOST_PEERS] = {0};
+    int sent[MOST_PEERS] = {}, received[MOST_PEERS] = {};
 
     for (int i = 0; i < o->size; i++) {
         const bool swap = o->in_place && i > o->rank; /* In place, both ways are equally long. */
@@ -212,8 +210,8 @@ static void alltoall(struct operation *o, int variant)
         sent[i] = varied_count(o, o->rank, i);
         received[i] = swap ? sent[i] : varied_count(o, i, o->rank);
     }
-    lay_out(o, &o->in, o->size, variant ? sent : NULL);
-    lay_out(o, &o->out, o->size, variant ? received : NULL);
+    lay_out(o, &o->in, o->size, variant ? sent : nullptr);
+    lay_out(o, &o->out, o->size, variant ? received : nullptr);
     if (variant == 0) {
         CALL(o, Alltoall, Ialltoall, source(o), ONE(o->in), o->out.data, ONE(o->out));
     } else if (variant == 1) {
@@ -238,15 +236,15 @@ static int list_neighbours(MPI_Comm comm, int *from, int *to)
     }
     if (topology == MPI_DIST_GRAPH) {
         MPI_Dist_graph_neighbors_count(comm, &count, &count, &weighted);
-        MPI_Dist_graph_neighbors(comm, count, from, (int[MOST_PEERS]){0}, count, to,
-                                 (int[MOST_PEERS]){0});
+        MPI_Dist_graph_neighbors(comm, count, from, (int[MOST_PEERS]){}, count, to,
+                                 (int[MOST_PEERS]){});
     }
     return count;
 }
 
 static void neighbours(struct operation *o, int variant)
 {
-    int from[MOST_PEERS], to[MOST_PEERS], sent[MOST_PEERS] = {0}, received[MOST_PEERS] = {0};
+    int from[MOST_PEERS], to[MOST_PEERS], sent[MOST_PEERS] = {}, received[MOST_PEERS] = {};
     const int count = list_neighbours(o->comm, from, to);
     const bool varied = variant >= 2, gathers = variant == 0 || variant == 2;
     struct side *in = &o->in, *out = &o->out;
@@ -261,8 +259,8 @@ static void neighbours(struct operation *o, int variant)
         sent[i] = gathers || to[i] >= 0 ? varied_count(o, o->rank, gathers ? 0 : to[i]) : 1;
         received[i] = from[i] < 0 ? 1 : varied_count(o, from[i], gathers ? 0 : o->rank);
     }
-    lay_out(o, in, gathers ? 1 : count, varied ? sent : NULL);
-    lay_out(o, out, count, varied ? received : NULL);
+    lay_out(o, in, gathers ? 1 : count, varied ? sent : nullptr);
+    lay_out(o, out, count, varied ? received : nullptr);
     in->count = in->counts[0];
     if (variant == 0)
         CALL(o, Neighbor_allgather, Ineighbor_allgather, in->data, ONE(*in), out->data, ONE(*out));

@@ -41,7 +41,7 @@ static struct {
 static void open_host(uint32_t index)
 {
     struct host *host = &sim.hosts[index];
-    struct lg_segment *segment = mmap(NULL, SEGMENT_BYTES, PROT_READ | PROT_WRITE,
+    struct lg_segment *segment = mmap(nullptr, SEGMENT_BYTES, PROT_READ | PROT_WRITE,
                                       MAP_PRIVATE | MAP_ANONYMOUS | MAP_NORESERVE, -1, 0);
     struct lg_error err;
 
@@ -96,8 +96,9 @@ static void copy_team(uint32_t index)
     state->shape.node = index;
     for (uint32_t seat = 0; seat < sim.width; seat++)
         locals[seat] = index * WIDTH + seat;
-    host->team = (struct lg_team){&host->node,  host->node.heap, state, state->shape, model->first,
-                                  model->gates, locals,          NULL,  call_engine};
+    host->team =
+        (struct lg_team){&host->node,  host->node.heap, state,   state->shape, model->first,
+                         model->gates, locals,          nullptr, call_engine};
 }
 
 /* All ranks, or the first of each node. */
@@ -108,7 +109,7 @@ static void form_team(uint32_t width)
     sim.width = width;
     sim.slices = 0;
     assert_int_equal(lg_team_join(&sim.hosts[0].team, &sim.hosts[0].node, UINT64_C(4) * width,
-                                  width == 1 ? sim.leaders : NULL, NODES * width, &err),
+                                  width == 1 ? sim.leaders : nullptr, NODES * width, &err),
                      0);
     sim.hosts[0].team.call_engine = call_engine;
     for (uint32_t index = 1; index < NODES; index++)
@@ -165,7 +166,7 @@ static struct cost run(struct lg_call call, const void *in, uint64_t in_pitch, v
                        uint64_t out_pitch)
 {
     const uint64_t slices = lg_call_slices(&call, &sim.hosts[0].team.shape.spread);
-    struct cost most = {0};
+    struct cost most = {};
 
     for (uint32_t rank = 0; rank < NODES * sim.width; rank++)
         sim.tasks[rank] = (struct lg_task){.is = {call,
@@ -193,7 +194,7 @@ static struct cost run(struct lg_call call, const void *in, uint64_t in_pitch, v
         most.bytes = lg_max(most.bytes, lg_load(&counters->bytes_sent) - host->bytes);
     }
     print_message("%s: at most %llu messages and %llu bytes from a node\n",
-                  lg_call_describe(&call, (char[LG_CALL_TEXT_BYTES]){0}),
+                  lg_call_describe(&call, (char[LG_CALL_TEXT_BYTES]){}),
                   (unsigned long long)most.messages, (unsigned long long)most.bytes);
     return most;
 }
@@ -206,17 +207,16 @@ static void check_cost(struct cost cost, uint64_t messages, uint64_t data_bytes)
                     data_bytes + messages * (HEADER_BYTES + 2 * sizeof(struct lg_frame)));
 }
 
-static void all_ranks_meet_in_twelve_rounds(void **state)
+static void all_ranks_meet_in_twelve_rounds(void **)
 {
     const uint64_t size = (uint64_t)NODES * WIDTH, sum = size * (size - 1) / 2;
     uint64_t *in = malloc(size * 8), *out = calloc(size, 8), wrong = 0;
     struct lg_call call = {LG_CALL_ALLREDUCE, LUGGER_UINT64, LUGGER_SUM, .bytes = 8};
 
-    (void)state;
     form_team(WIDTH);
     for (uint64_t rank = 0; rank < size; rank++)
         in[rank] = rank;
-    check_cost(run((struct lg_call){.kind = LG_CALL_BARRIER}, NULL, 0, NULL, 0), ROUNDS, 0);
+    check_cost(run((struct lg_call){.kind = LG_CALL_BARRIER}, nullptr, 0, nullptr, 0), ROUNDS, 0);
     check_cost(run(call, in, 8, out, 8), ROUNDS, UINT64_C(8) * ROUNDS);
     for (uint64_t rank = 0; rank < size; rank++)
         wrong += out[rank] != sum;
@@ -233,13 +233,12 @@ static void all_ranks_meet_in_twelve_rounds(void **state)
     free(out);
 }
 
-static void long_vectors_move_the_least_bytes(void **state)
+static void long_vectors_move_the_least_bytes(void **)
 {
     const uint64_t bytes = UINT64_C(8) * NODES;
     uint64_t *data = malloc(NODES * bytes), mine[NODES], wrong = 0;
     struct cost cost;
 
-    (void)state;
     form_team(1);
     for (uint64_t rank = 0; rank < NODES; rank++)
         mine[rank] = rank * rank;
@@ -259,11 +258,10 @@ static void long_vectors_move_the_least_bytes(void **state)
 }
 
 /* Two for each round, and the five that tie the job together. */
-static void a_node_has_met_few_others(void **state)
+static void a_node_has_met_few_others(void **)
 {
     uint64_t most = 0;
 
-    (void)state;
     for (struct host *host = sim.hosts; host < sim.hosts + NODES; host++) {
         uint64_t peers = 0;
 
@@ -275,9 +273,8 @@ static void a_node_has_met_few_others(void **state)
     assert_in_range(most, ROUNDS, 2 * ROUNDS + 5);
 }
 
-static int start(void **state)
+static int start(void **)
 {
-    (void)state;
     sim.network = network_new(NODES, 1, &sim.now_ns);
     sim.tasks = calloc((size_t)NODES * WIDTH, sizeof(*sim.tasks));
     for (uint32_t rank = 0; rank < NODES * WIDTH; rank++)
@@ -298,5 +295,5 @@ int main(void)
         cmocka_unit_test(a_node_has_met_few_others),
     };
 
-    return cmocka_run_group_tests(tests, start, NULL);
+    return cmocka_run_group_tests(tests, start, nullptr);
 }

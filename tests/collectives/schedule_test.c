@@ -210,9 +210,8 @@ static void check_sums(const struct world *world, uint32_t node, uint64_t from, 
     for (uint32_t at_ = 0, nodes; at_ < LG_COUNT(node_counts) && ((nodes) = node_counts[at_]); \
          at_++)
 
-static void a_barrier_takes_logarithmic_rounds(void **state)
+static void a_barrier_takes_logarithmic_rounds(void **)
 {
-    (void)state;
     FOR_NODE_COUNTS(nodes)
     {
         struct world *world = new_world(nodes, (struct lg_call){.kind = LG_CALL_BARRIER});
@@ -224,9 +223,8 @@ static void a_barrier_takes_logarithmic_rounds(void **state)
     }
 }
 
-static void a_small_allreduce_takes_logarithmic_rounds(void **state)
+static void a_small_allreduce_takes_logarithmic_rounds(void **)
 {
-    (void)state;
     FOR_NODE_COUNTS(nodes)
     {
         struct world *world = new_world(nodes, sum(LG_CALL_ALLREDUCE, LUGGER_UINT64, 8));
@@ -242,9 +240,8 @@ static void a_small_allreduce_takes_logarithmic_rounds(void **state)
     }
 }
 
-static void a_large_allreduce_moves_the_least_bytes(void **state)
+static void a_large_allreduce_moves_the_least_bytes(void **)
 {
-    (void)state;
     FOR_NODE_COUNTS(nodes)
     {
         struct world *world = new_world(nodes, sum(LG_CALL_ALLREDUCE, LUGGER_UINT64, LARGE_BYTES));
@@ -260,11 +257,10 @@ static void a_large_allreduce_moves_the_least_bytes(void **state)
     }
 }
 
-static void all_nodes_round_a_sum_in_the_same_way(void **state)
+static void all_nodes_round_a_sum_in_the_same_way(void **)
 {
     unsigned seed = 1;
 
-    (void)state;
     for (uint32_t trial = 0; trial < 80; trial++) {
         const uint32_t nodes = 2 + trial / 2;
         struct world *world =
@@ -299,9 +295,8 @@ static uint64_t *vary_parts(struct world *world)
     return edges;
 }
 
-static void an_allgather_brings_each_block_once(void **state)
+static void an_allgather_brings_each_block_once(void **)
 {
-    (void)state;
     FOR_NODE_COUNTS(nodes)
     {
         struct world *world = new_world(nodes, (struct lg_call){.kind = LG_CALL_ALLGATHER});
@@ -328,9 +323,8 @@ static void an_allgather_brings_each_block_once(void **state)
     }
 }
 
-static void a_reduce_scatter_sends_each_block_once(void **state)
+static void a_reduce_scatter_sends_each_block_once(void **)
 {
-    (void)state;
     FOR_NODE_COUNTS(nodes)
     {
         struct world *world = new_world(nodes, sum(LG_CALL_REDUCE_SCATTER, LUGGER_UINT64, 0));
@@ -372,9 +366,8 @@ static void play_tree(uint32_t nodes, enum lg_call_kind kind, uint64_t call_byte
     free_world(world);
 }
 
-static void trees_are_shallow_and_large_data_passes_each_node_once(void **state)
+static void trees_are_shallow_and_large_data_passes_each_node_once(void **)
 {
-    (void)state;
     FOR_NODE_COUNTS(nodes)
     {
         play_tree(nodes, LG_CALL_BROADCAST, 64);
@@ -384,13 +377,12 @@ static void trees_are_shallow_and_large_data_passes_each_node_once(void **state)
     }
 }
 
-static void edges_outside_the_data_are_refused(void **state)
+static void edges_outside_the_data_are_refused(void **)
 {
     struct world *world = new_world(5, sum(LG_CALL_REDUCE_SCATTER, LUGGER_UINT64, 0));
     uint64_t *edges = vary_parts(world);
     struct lg_schedule *schedule = &world->nodes[0].schedule;
 
-    (void)state;
     assert_true(lg_schedule_build(schedule, &world->plan));
     edges[3] += 4;
     assert_false(lg_schedule_build(schedule, &world->plan));
@@ -413,5 +405,5 @@ int main(void)
         cmocka_unit_test(edges_outside_the_data_are_refused),
     };
 
-    return cmocka_run_group_tests(tests, NULL, NULL);
+    return cmocka_run_group_tests(tests, nullptr, nullptr);
 }

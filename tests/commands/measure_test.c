@@ -10,12 +10,11 @@
 
 #include <cmocka.h>
 
-static void quantiles_interpolate_between_sorted_samples(void **state)
+static void quantiles_interpolate_between_sorted_samples(void **)
 {
     double values[101], pair[] = {4, 2}, single = 7;
     struct lg_figures figures;
 
-    (void)state;
     for (int i = 0; i <= 100; i++)
         values[i] = 1 + i * 37 % 101;
     lg_figures_of(values, 101, &figures);
@@ -29,26 +28,24 @@ static void quantiles_interpolate_between_sorted_samples(void **state)
     assert_float_equal(figures.p99, 7, 1e-6);
 }
 
-static void a_window_shrinks_to_its_budget_and_never_to_nothing(void **state)
+static void a_window_shrinks_to_its_budget_and_never_to_nothing(void **)
 {
     const struct lg_method method = {.window = 64};
 
-    (void)state;
     assert_int_equal(lg_method_window(&method, 0), 64);
     assert_int_equal(lg_method_window(&method, 256 * LG_KIB), 64);
     assert_int_equal(lg_method_window(&method, 4 * LG_MIB), 4);
     assert_int_equal(lg_method_window(&method, LG_GIB), 1);
 }
 
-static void a_plan_survives_its_trip_through_the_command_line(void **state)
+static void a_plan_survives_its_trip_through_the_command_line(void **)
 {
     static struct lg_plan sent, got;
-    char *text = NULL, *words[32];
+    char *text = nullptr, *words[32];
     struct lg_error err;
     size_t bytes;
     FILE *stream = open_memstream(&text, &bytes);
 
-    (void)state;
     sent = (struct lg_plan){.method = {5, 0, 77, 3, true, 123456789012},
                             .ranks = 9,
                             .partner = 7,
@@ -69,9 +66,8 @@ static void a_plan_survives_its_trip_through_the_command_line(void **state)
 static uint64_t announced[8];
 static size_t announcements;
 
-static void note_announcement(const void *data, uint64_t bytes, int32_t to, int32_t tag)
+static void note_announcement(const void *data, uint64_t bytes, int32_t, int32_t)
 {
-    (void)to, (void)tag;
     memcpy(&announced[announcements++], data, bytes);
 }
 
@@ -80,7 +76,7 @@ static double step_number(struct lg_trial *trial)
     return (double)trial->step;
 }
 
-static void given_counts_are_exact_and_the_warmup_is_not_timed(void **state)
+static void given_counts_are_exact_and_the_warmup_is_not_timed(void **)
 {
     const struct lg_contender contender = {.size = 2, .send = note_announcement};
     const struct lg_method method = {.iterations = 5, .warmup = 10};
@@ -88,7 +84,6 @@ static void given_counts_are_exact_and_the_warmup_is_not_timed(void **state)
     struct lg_trial trial = {&contender, &method, {.control = &control}, .leads = true};
     struct lg_figures figures;
 
-    (void)state;
     lg_trial_sample(&trial, step_number, &figures);
     assert_int_equal(announcements, 4);
     assert_memory_equal(announced, ((uint64_t[]){10, 0, 5, 0}), 4 * sizeof(uint64_t));
@@ -97,11 +92,10 @@ static void given_counts_are_exact_and_the_warmup_is_not_timed(void **state)
     assert_float_equal(figures.median, 12, 1e-6);
 }
 
-static void exactly_the_links_of_one_bad_node_are_slow(void **state)
+static void exactly_the_links_of_one_bad_node_are_slow(void **)
 {
     struct lg_member members[8] = {{.host = "host"}};
 
-    (void)state;
     for (int32_t nodes = 3; nodes <= 8; nodes++) {
         for (int32_t bad = -1; bad < nodes; bad++) {
             const struct lg_crew crew = {.size = nodes, .hosts = 1, .members = members};
@@ -133,5 +127,5 @@ int main(void)
         cmocka_unit_test(exactly_the_links_of_one_bad_node_are_slow),
     };
 
-    return cmocka_run_group_tests(tests, NULL, NULL);
+    return cmocka_run_group_tests(tests, nullptr, nullptr);
 }

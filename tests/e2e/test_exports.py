@@ -25,9 +25,10 @@ def test_the_library_has_a_versioned_name_and_needs_only_libc():
     assert needed <= {"libc", "libm", "libdl", "libpthread", "ld"}
 
 
-@pytest.mark.parametrize("compiler, language, standard", [("cc", "c", "c99"),
-                                                          ("c++", "c++", "c++11")])
+@pytest.mark.parametrize("compiler, language, standard", [
+    ("cc", "c", "c99"), ("cc", "c", "c23"), ("c++", "c++", "c++11"), ("c++", "c++", "c++23")])
 def test_the_header_stands_alone(compiler, language, standard):
+    """Users' programs choose their own standard."""
     need(compiler)
     run(compiler, "-x", language, f"-std={standard}", "-pedantic", "-Wall", "-Wextra", "-Werror",
         "-fsyntax-only", HEADER)

@@ -12,8 +12,9 @@ import pytest
 
 from harness import BUILD, SOURCE, need, run
 
+CLANG = "clang-22"
 SECONDS = int(os.environ.get("LG_TEST_FUZZ_S", 0))
-FLAGS = ["-std=gnu11", "-D_GNU_SOURCE", '-DLG_VERSION="0"', "-gline-tables-only", "-w",
+FLAGS = ["-std=gnu23", "-D_GNU_SOURCE", '-DLG_VERSION="0"', "-gline-tables-only", "-w",
          f"-I{SOURCE}", f"-I{SOURCE}/include", "-fno-sanitize-recover=all"]
 RUNS = {"frames": 4000, "records": 4000, "requests": 800}
 TYPES = range(1, 12)
@@ -51,7 +52,7 @@ SEEDS = {
 @pytest.fixture(scope="module")
 def archive(tmp_path_factory):
     """The core and the engine, instrumented."""
-    need("clang")
+    need(CLANG)
     folder = tmp_path_factory.mktemp("objects")
     sources = [BUILD / entry["file"] for entry in
                json.loads((BUILD / "compile_commands.json").read_text())
@@ -59,11 +60,11 @@ def archive(tmp_path_factory):
                and not entry["file"].endswith("/reduce.c")]
     with ThreadPoolExecutor(2) as pool:
         list(pool.map(lambda source: run(
-            "clang", *FLAGS, "-fsanitize=fuzzer-no-link,address,undefined", "-c", source, "-o",
+            CLANG, *FLAGS, "-fsanitize=fuzzer-no-link,address,undefined", "-c", source, "-o",
             folder / f"{source.parent.name}-{source.stem}.o", timeout=120),
             [*sources, SOURCE / "tests/fuzz/bench.c"]))
     # The reduction kernels parse nothing, and take long to instrument.
-    run("clang", *FLAGS, "-c", SOURCE / "core/reduce.c", "-o", folder / "reduce.o")
+    run(CLANG, *FLAGS, "-c", SOURCE / "core/reduce.c", "-o", folder / "reduce.o")
     run("ar", "rc", folder / "all.a", *folder.glob("*.o"))
     return folder / "all.a"
 
@@ -74,7 +75,7 @@ def test_no_input_crashes_or_hangs_the_parser(target, archive, tmp_path):
     corpus.mkdir()
     for number, seed in enumerate(SEEDS[target]):
         (corpus / str(number)).write_bytes(seed)
-    run("clang", *FLAGS, "-fsanitize=fuzzer,address,undefined", SOURCE / f"tests/fuzz/{target}.c",
+    run(CLANG, *FLAGS, "-fsanitize=fuzzer,address,undefined", SOURCE / f"tests/fuzz/{target}.c",
         archive, "-o", tmp_path / target)
     length = [f"-max_total_time={SECONDS}"] if SECONDS else ["-seed=1", f"-runs={RUNS[target]}"]
     log = run(tmp_path / target, *length, "-timeout=20", "-max_len=10000", corpus, cwd=tmp_path,

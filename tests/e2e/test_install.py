@@ -16,7 +16,9 @@ BENCH = ["--json", "-m", "8:8", "--only", "latency", "--rounds", "1"]
 STEADY = SOURCE / "tests/launchers/steady.c"
 # Root does it all as nobody, to show that none of it needs root.
 AS_USER = ["setpriv", "--reuid=65534", "--regid=65534", "--clear-groups"] * (os.geteuid() == 0)
-SYSTEM_PATH = "/usr/sbin:/usr/bin:/sbin:/bin"
+# The compiler and CMake are newer than Debian's, so they may lie anywhere.
+SYSTEM_PATH = ":".join([*(os.path.dirname(found) for found in map(shutil.which, ("cc", "cmake"))
+                          if found), "/usr/sbin:/usr/bin:/sbin:/bin"])
 
 
 class Home:

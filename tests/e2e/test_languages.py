@@ -33,7 +33,8 @@ def test_one_build_serves_every_mpi_of_its_abi(mpi, library):
 
 @pytest.mark.parametrize("mpi", SYSTEM_MPIS)
 def test_cpp_with_static_objects_and_exceptions(mpi):
-    check(mpi, compiled("mpicxx." + abi(mpi), "ring.cpp", "-DOMPI_SKIP_MPICXX"), sends=2)
+    check(mpi, compiled("mpicxx." + abi(mpi), "ring.cpp", "-std=c++23", "-DOMPI_SKIP_MPICXX"),
+          sends=2)
 
 
 # The modules change between releases, so a peer runs only the program that includes mpif.h.

@@ -23,33 +23,27 @@ static struct {
     char *buffers[RECEIVES]; /* From malloc(), so that the sanitizer guards them. */
 } bench;
 
-static int add_peer(struct lg_fabric *fabric, uint32_t peer, const uint8_t *address,
-                    struct lg_error *err)
+static int add_peer(struct lg_fabric *, uint32_t peer, const uint8_t *, struct lg_error *)
 {
-    (void)fabric, (void)address, (void)err;
     assert(peer == 1);
     return 0;
 }
 
-static int send_nowhere(struct lg_fabric *fabric, uint32_t peer, const struct lg_transfer *transfer,
-                        struct lg_error *err)
+static int send_nowhere(struct lg_fabric *, uint32_t peer, const struct lg_transfer *transfer,
+                        struct lg_error *)
 {
-    (void)fabric, (void)err;
     assert(peer == 1 && transfer->bytes <= sizeof(struct lg_frame) + LG_RECORD_MOST);
     return 1;
 }
 
-static int post(struct lg_fabric *fabric, const struct lg_transfer *transfer, struct lg_error *err)
+static int post(struct lg_fabric *, const struct lg_transfer *transfer, struct lg_error *)
 {
-    (void)fabric, (void)err;
     bench.posted[bench.posted_count++] = *transfer;
     return 0;
 }
 
-static int poll_due(struct lg_fabric *fabric, struct lg_completion *out, int most,
-                    struct lg_error *err)
+static int poll_due(struct lg_fabric *, struct lg_completion *out, int, struct lg_error *)
 {
-    (void)fabric, (void)most, (void)err;
     *out = bench.due;
     bench.due.received = false;
     return out->received;

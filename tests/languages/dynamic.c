@@ -4,7 +4,7 @@
 #include <dlfcn.h>
 #include <stdio.h>
 
-#define CALL(name) ((__typeof__(&(name)))dlsym(library, #name))
+#define CALL(name) ((typeof(&(name)))dlsym(library, #name))
 
 static void *library;
 
@@ -27,7 +27,7 @@ int main(int argc, char **argv)
     library = dlopen(argv[1], RTLD_LAZY | RTLD_LOCAL);
     if (!library || dlsym(library, "MPI_No_such_call"))
         return 3;
-    CALL(MPI_Init)(NULL, NULL);
+    CALL(MPI_Init)(nullptr, nullptr);
     CALL(MPI_Comm_rank)(WORLD, &rank);
     CALL(MPI_Comm_size)(WORLD, &size);
     CALL(PMPI_Irecv)(&received, 1, INT, MPI_ANY_SOURCE, 0, WORLD, &request);

@@ -2,7 +2,6 @@
 #include <mpi.h>
 
 #include <signal.h>
-#include <stdbool.h>
 #include <stdio.h>
 #include <stdlib.h>
 #include <string.h>
@@ -31,7 +30,7 @@ static void start_children(void)
     /* NOLINTNEXTLINE(cert-env33-c): system() is what is tested. */
     status = system("! grep lugger-mpi- /proc/$$/maps && ! ls -l /proc/$$/fd | grep memfd:lugger");
     check(status == 0, "a shell inherits nothing of the layer");
-    check(wait(NULL) < 0, "the program has no child that it did not start");
+    check(wait(nullptr) < 0, "the program has no child that it did not start");
 }
 
 static void await(const sigset_t *signals)
@@ -50,7 +49,7 @@ int main(int argc, char **argv)
 
     sigemptyset(&resume);
     sigaddset(&resume, SIGUSR1);
-    sigprocmask(SIG_BLOCK, &resume, NULL);
+    sigprocmask(SIG_BLOCK, &resume, nullptr);
     MPI_Init(&argc, &argv);
     MPI_Comm_rank(MPI_COMM_WORLD, &rank);
     MPI_Comm_size(MPI_COMM_WORLD, &size);

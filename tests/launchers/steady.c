@@ -28,7 +28,7 @@ int main(int argc, char **argv)
 {
     int rank, ranks;
 
-    MPI_Init(NULL, NULL);
+    MPI_Init(nullptr, nullptr);
     MPI_Comm_rank(MPI_COMM_WORLD, &rank);
     MPI_Comm_size(MPI_COMM_WORLD, &ranks);
     for (int step = 0, go = 1; go; step++) {

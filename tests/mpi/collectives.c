@@ -20,7 +20,7 @@ static double *doubles(size_t count, double value)
 static void check_kernel(const char *name, MPI_Datatype type, MPI_Op op, const void *operands,
                          size_t bytes)
 {
-    unsigned char expected[32] = {0}, got[32] = {0};
+    unsigned char expected[32] = {}, got[32] = {};
     const char *first = operands, *other = first + bytes;
 
     memcpy(expected, first, bytes);
@@ -247,9 +247,8 @@ static void rings_of_one_and_two_keep_their_directions_apart(void)
     MPI_Comm_free(&pair);
 }
 
-static void keep_left(void *left, void *right, int *count, MPI_Datatype *type)
+static void keep_left(void *left, void *right, int *count, MPI_Datatype *)
 {
-    (void)type;
     memcpy(right, left, (size_t)*count * sizeof(int));
 }
 
@@ -291,7 +290,8 @@ static void bad_arguments_are_refused_and_start_nothing(void)
     EQUAL(class_of(MPI_Allreduce(&one, MPI_IN_PLACE, 1, MPI_INT, MPI_SUM, comm)), MPI_ERR_BUFFER);
     EQUAL(class_of(MPI_Allreduce(&one, data, 1, MPI_FLOAT, MPI_BAND, comm)), MPI_ERR_OP);
     EQUAL(class_of(MPI_Allgather(data, 2, MPI_INT, data + 2, 1, MPI_INT, comm)), MPI_ERR_TRUNCATE);
-    EQUAL(class_of(MPI_Allgatherv(&one, 1, MPI_INT, data, NULL, NULL, MPI_INT, comm)), MPI_ERR_ARG);
+    EQUAL(class_of(MPI_Allgatherv(&one, 1, MPI_INT, data, nullptr, nullptr, MPI_INT, comm)),
+          MPI_ERR_ARG);
     EQUAL(class_of(MPI_Ineighbor_allgather(&one, 1, MPI_INT, data, 1, MPI_INT, comm, &request)),
           MPI_ERR_TOPOLOGY);
     EQUAL(MPI_Allreduce(&one, data, 1, MPI_INT, MPI_SUM, comm), MPI_SUCCESS);
@@ -315,7 +315,7 @@ static void a_test_never_waits_for_the_rest_of_a_call(void)
         return;
     memset(data, rank == 0, (size_t)CALLS * BYTES);
     if (rank == 1)
-        MPI_Recv(NULL, 0, MPI_BYTE, size - 1, 0, WORLD, MPI_STATUS_IGNORE);
+        MPI_Recv(nullptr, 0, MPI_BYTE, size - 1, 0, WORLD, MPI_STATUS_IGNORE);
     for (size_t i = 0; i < CALLS; i++) {
         MPI_Ibcast(data + i * BYTES, BYTES, MPI_BYTE, 0, WORLD, &requests[i]);
         usleep(20000); /* The engine makes room for the next. */
@@ -323,7 +323,7 @@ static void a_test_never_waits_for_the_rest_of_a_call(void)
     if (rank == size - 1) {
         for (const double end = MPI_Wtime() + 0.2; MPI_Wtime() < end && !done;)
             MPI_Test(&requests[CALLS - 1], &done, MPI_STATUS_IGNORE);
-        MPI_Send(NULL, 0, MPI_BYTE, 1, 0, WORLD);
+        MPI_Send(nullptr, 0, MPI_BYTE, 1, 0, WORLD);
     }
     MPI_Waitall(CALLS, requests, MPI_STATUSES_IGNORE);
     CHECK(!memchr(data, 0, (size_t)CALLS * BYTES));
@@ -342,24 +342,24 @@ const struct test collective_tests[] = {
     TEST(rings_of_one_and_two_keep_their_directions_apart),
     TEST(native_calls_mix_with_carried_ones),
     TEST(bad_arguments_are_refused_and_start_nothing),
-    {0},
+    {},
 };
 
 const struct test rounding_tests[] = {
     TEST(sums_round_alike_on_all_ranks_whatever_the_timing),
-    {0},
+    {},
 };
 
 /* These two end the job. */
 
 static void the_last_rank_gives_another_count(void)
 {
-    double data[2] = {0};
+    double data[2] = {};
 
     MPI_Allreduce(MPI_IN_PLACE, data, rank == size - 1 ? 2 : 1, MPI_DOUBLE, MPI_SUM, WORLD);
 }
 
-const struct test mismatch_tests[] = {TEST(the_last_rank_gives_another_count), {0}};
+const struct test mismatch_tests[] = {TEST(the_last_rank_gives_another_count), {}};
 
 static void the_last_rank_dies_in_a_collective(void)
 {
@@ -375,4 +375,4 @@ static void the_last_rank_dies_in_a_collective(void)
     free(data);
 }
 
-const struct test death_tests[] = {TEST(the_last_rank_dies_in_a_collective), {0}};
+const struct test death_tests[] = {TEST(the_last_rank_dies_in_a_collective), {}};

@@ -51,7 +51,7 @@ static void check_apart(MPI_Comm *comms, int count)
 static MPI_Comm *make_topologies(MPI_Comm parent, MPI_Comm *made)
 {
     const int one = 1, periods[2] = {1, 0}, kept[2] = {1, 0};
-    int dims[2] = {0}, me, *edges = allocate((size_t)size * sizeof(int));
+    int dims[2] = {}, me, *edges = allocate((size_t)size * sizeof(int));
     int *index = allocate((size_t)size * sizeof(int));
 
     MPI_Comm_rank(parent, &me);
@@ -148,9 +148,8 @@ static void pending_operations_outlive_their_communicator(void)
     free(in);
 }
 
-static int receive_on_delete(MPI_Comm comm, int keyval, void *got, void *unused)
+static int receive_on_delete(MPI_Comm comm, int, void *got, void *)
 {
-    (void)keyval, (void)unused;
     return MPI_Recv(got, 1, MPI_INT, previous, 0, comm, MPI_STATUS_IGNORE);
 }
 
@@ -160,7 +159,7 @@ static void an_attribute_callback_gets_what_was_sent_outside_it(void)
     MPI_Comm comm;
 
     MPI_Comm_dup(WORLD, &comm);
-    MPI_Comm_create_keyval(MPI_COMM_NULL_COPY_FN, receive_on_delete, &keyval, NULL);
+    MPI_Comm_create_keyval(MPI_COMM_NULL_COPY_FN, receive_on_delete, &keyval, nullptr);
     MPI_Comm_set_attr(comm, keyval, &got);
     MPI_Send(&rank, 1, MPI_INT, next, 0, comm);
     MPI_Comm_free(&comm);
@@ -173,7 +172,7 @@ const struct test communicator_tests[] = {
     TEST(copies_outlive_their_originals_and_handles_are_reused),
     TEST(pending_operations_outlive_their_communicator),
     TEST(an_attribute_callback_gets_what_was_sent_outside_it),
-    {0},
+    {},
 };
 
 /* The ranks interleave their values, so that the library has to exchange them. */
@@ -213,4 +212,4 @@ static void files_work_beside_pending_messages(void)
     MPI_Type_free(&mine);
 }
 
-const struct test file_tests[] = {TEST(files_work_beside_pending_messages), {0}};
+const struct test file_tests[] = {TEST(files_work_beside_pending_messages), {}};

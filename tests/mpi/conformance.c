@@ -117,23 +117,20 @@ MPI_Comm intercommunicator(void)
     return inter;
 }
 
-static int query_request(void *state, MPI_Status *status)
+static int query_request(void *, MPI_Status *status)
 {
-    (void)state;
     status->MPI_SOURCE = status->MPI_TAG = 42;
     MPI_Status_set_cancelled(status, false);
     return MPI_Status_set_elements(status, MPI_BYTE, 0);
 }
 
-static int free_request(void *state)
+static int free_request(void *)
 {
-    (void)state;
     return MPI_SUCCESS;
 }
 
-static int cancel_request(void *state, int complete)
+static int cancel_request(void *, int)
 {
-    (void)state, (void)complete;
     return MPI_SUCCESS;
 }
 
@@ -141,13 +138,13 @@ MPI_Request generalized_request(void)
 {
     MPI_Request request;
 
-    MPI_Grequest_start(query_request, free_request, cancel_request, NULL, &request);
+    MPI_Grequest_start(query_request, free_request, cancel_request, nullptr, &request);
     return request;
 }
 
 static void run_suite(const char *name)
 {
-    const struct test *test = NULL;
+    const struct test *test = nullptr;
     int stray;
 
     for (int i = 0; i < COUNT(suites); i++)
@@ -170,11 +167,10 @@ static void run_suite(const char *name)
 }
 
 /* A library's clean-up, which still communicates inside MPI_Finalize(). */
-static int at_finalize(MPI_Comm self, int keyval, void *value, void *early)
+static int at_finalize(MPI_Comm, int, void *, void *)
 {
     int got = -1;
 
-    (void)self, (void)keyval, (void)value, (void)early;
     running = "finalize";
     MPI_Recv(&got, 1, MPI_INT, previous, 0, WORLD, MPI_STATUS_IGNORE);
     EQUAL(got, previous);
@@ -191,7 +187,7 @@ int main(int argc, char **argv)
         if (strcmp(argv[i], "threads") == 0)
             wanted = MPI_THREAD_MULTIPLE;
     MPI_Init_thread(&argc, &argv, wanted, &level);
-    setvbuf(stdout, NULL, _IOLBF, 0);
+    setvbuf(stdout, nullptr, _IOLBF, 0);
     MPI_Comm_rank(WORLD, &rank);
     MPI_Comm_size(WORLD, &size);
     CHECK(level >= wanted);
@@ -201,12 +197,12 @@ int main(int argc, char **argv)
         if (strcmp(argv[i], "--carried") == 0)
             carried = true;
         else if (strcmp(argv[i], "--seed") == 0 && i + 1 < argc)
-            seed = (unsigned)strtoul(argv[++i], NULL, 10);
+            seed = (unsigned)strtoul(argv[++i], nullptr, 10);
         else
             run_suite(argv[i]);
     }
-    MPI_Comm_create_keyval(MPI_COMM_NULL_COPY_FN, at_finalize, &keyval, NULL);
-    MPI_Comm_set_attr(MPI_COMM_SELF, keyval, NULL);
+    MPI_Comm_create_keyval(MPI_COMM_NULL_COPY_FN, at_finalize, &keyval, nullptr);
+    MPI_Comm_set_attr(MPI_COMM_SELF, keyval, nullptr);
     MPI_Comm_free_keyval(&keyval);
     MPI_Send(&rank, 1, MPI_INT, next, 0, WORLD);
     return MPI_Finalize();

@@ -23,10 +23,7 @@ struct test {
     void (*run)(void);
 };
 
-#define TEST(function)      \
-    {                       \
-#function, function \
-    }
+#define TEST(function) {#function, function}
 
 extern const struct test message_tests[], request_tests[], communicator_tests[], datatype_tests[],
     error_tests[], thread_tests[], traffic_tests[], progress_tests[], large_tests[], newer_tests[],
@@ -34,7 +31,8 @@ extern const struct test message_tests[], request_tests[], communicator_tests[],
 
 extern const struct test collective_tests[], rounding_tests[], mismatch_tests[], death_tests[];
 
-_Noreturn void fail(const char *file, int line, const char *what, long long got, long long wanted);
+[[noreturn]] void fail(const char *file, int line, const char *what, long long got,
+                       long long wanted);
 
 static inline void check_equal(const char *file, int line, const char *what, long long got,
                                long long wanted)

@@ -209,7 +209,8 @@ static void unusual_elements_move_too(void)
     check_type(pair_of(MPI_FLOAT_INT), 3);
     MPI_Type_contiguous(0, MPI_INT, &empty);
     MPI_Type_commit(&empty);
-    MPI_Sendrecv(NULL, 5, empty, next, 0, NULL, 5, empty, previous, 0, WORLD, MPI_STATUS_IGNORE);
+    MPI_Sendrecv(nullptr, 5, empty, next, 0, nullptr, 5, empty, previous, 0, WORLD,
+                 MPI_STATUS_IGNORE);
     MPI_Type_free(&empty);
 }
 
@@ -254,7 +255,7 @@ static void a_short_message_fills_part_of_an_element(void)
 {
     const int out[3] = {1, 2, 3}, expected[8] = {1, 2, 0, 0, 3, 0, 0, 0};
     MPI_Datatype type;
-    int in[8] = {0};
+    int in[8] = {};
 
     MPI_Type_vector(2, 2, 4, MPI_INT, &type);
     MPI_Type_commit(&type);
@@ -296,7 +297,7 @@ const struct test datatype_tests[] = {
     TEST(absolute_addresses_start_from_bottom),
     TEST(a_short_message_fills_part_of_an_element),
     TEST(large_count_constructors_move_too),
-    {0},
+    {},
 };
 
 /* The sender's elements all lie in one place, which spares its memory. */
@@ -335,4 +336,4 @@ static void a_message_can_exceed_four_gibibytes(void)
     free(piece);
 }
 
-const struct test large_tests[] = {TEST(a_message_can_exceed_four_gibibytes), {0}};
+const struct test large_tests[] = {TEST(a_message_can_exceed_four_gibibytes), {}};

@@ -53,7 +53,7 @@ static void bad_arguments_have_their_classes(void)
     RAISES(MPI_Send(&x, -1, MPI_INT, next, 0, comm), MPI_ERR_COUNT);
     RAISES(MPI_Send(&x, 1, MPI_DATATYPE_NULL, next, 0, comm), MPI_ERR_TYPE);
     RAISES(MPI_Ssend(&x, 1, uncommitted, next, 0, comm), MPI_ERR_TYPE);
-    RAISES(MPI_Send(NULL, 1, MPI_INT, next, 0, comm), MPI_ERR_BUFFER);
+    RAISES(MPI_Send(nullptr, 1, MPI_INT, next, 0, comm), MPI_ERR_BUFFER);
     RAISES(MPI_Send(&x, 1, MPI_INT, size, 0, comm), MPI_ERR_RANK);
     RAISES(MPI_Isend(&x, 1, MPI_INT, MPI_ANY_SOURCE, 0, comm, &request), MPI_ERR_RANK);
     RAISES(MPI_Send_init(&x, 1, MPI_INT, next, MPI_ANY_TAG, comm, &request), MPI_ERR_TAG);
@@ -80,11 +80,11 @@ static void bad_requests_and_outputs_have_their_classes(void)
     begin();
     if (carried) {
         RAISES(MPI_Bsend(data, LARGE_BYTES, MPI_BYTE, next, 0, comm), MPI_ERR_BUFFER);
-        RAISES(MPI_Isend(data, 1, MPI_BYTE, next, 0, comm, NULL), MPI_ERR_ARG);
-        RAISES(MPI_Iprobe(next, 0, comm, NULL, MPI_STATUS_IGNORE), MPI_ERR_ARG);
+        RAISES(MPI_Isend(data, 1, MPI_BYTE, next, 0, comm, nullptr), MPI_ERR_ARG);
+        RAISES(MPI_Iprobe(next, 0, comm, nullptr, MPI_STATUS_IGNORE), MPI_ERR_ARG);
         MPI_Irecv(data, 1, MPI_BYTE, next, 0, comm, &request);
         RAISES(MPI_Start(&request), MPI_ERR_REQUEST);
-        RAISES(MPI_Test(&request, NULL, MPI_STATUS_IGNORE), MPI_ERR_ARG);
+        RAISES(MPI_Test(&request, nullptr, MPI_STATUS_IGNORE), MPI_ERR_ARG);
         MPI_Cancel(&request);
         MPI_Wait(&request, MPI_STATUS_IGNORE);
     }
@@ -117,13 +117,14 @@ static void a_long_message_is_truncated_and_writes_no_further(void)
 static void start_three(MPI_Request *requests)
 {
     static int in[3][2];
-    const int out[2] = {0};
+    const int out[2] = {};
 
     for (int i = 0; i < 3; i++)
         MPI_Irecv(in[i], i == 1 ? 1 : 2, MPI_INT, previous, i, comm, &requests[i]);
     for (int i = 0; i < 3; i++)
         MPI_Send(out, 2, MPI_INT, next, i, comm);
-    MPI_Sendrecv(NULL, 0, MPI_INT, next, 3, NULL, 0, MPI_INT, previous, 3, comm, MPI_STATUS_IGNORE);
+    MPI_Sendrecv(nullptr, 0, MPI_INT, next, 3, nullptr, 0, MPI_INT, previous, 3, comm,
+                 MPI_STATUS_IGNORE);
 }
 
 /* MPICH raises the error of a request on MPI_COMM_WORLD. */
@@ -166,16 +167,16 @@ const struct test error_tests[] = {
     TEST(bad_requests_and_outputs_have_their_classes),
     TEST(a_long_message_is_truncated_and_writes_no_further),
     TEST(a_request_raises_its_error_when_it_completes),
-    {0},
+    {},
 };
 
 static void the_default_handler_ends_the_job(void)
 {
     if (rank == 0)
-        MPI_Send(NULL, 0, MPI_INT, size, 0, WORLD);
+        MPI_Send(nullptr, 0, MPI_INT, size, 0, WORLD);
 }
 
-const struct test fatal_tests[] = {TEST(the_default_handler_ends_the_job), {0}};
+const struct test fatal_tests[] = {TEST(the_default_handler_ends_the_job), {}};
 
 /* Nothing is ever sent. The test kills the engine once the ranks say that they are waiting. */
 static void every_wait_ends_when_the_job_fails(void)
@@ -186,11 +187,11 @@ static void every_wait_ends_when_the_job_fails(void)
 
     begin();
     for (int i = 0; i < COUNT(requests); i++)
-        MPI_Irecv(NULL, 0, MPI_INT, previous, i, comm, &requests[i]);
+        MPI_Irecv(nullptr, 0, MPI_INT, previous, i, comm, &requests[i]);
     puts("waiting");
-    RAISES(MPI_Recv(NULL, 0, MPI_INT, previous, 9, comm, &status), MPI_ERR_OTHER);
+    RAISES(MPI_Recv(nullptr, 0, MPI_INT, previous, 9, comm, &status), MPI_ERR_OTHER);
     RAISES(MPI_Probe(previous, 9, comm, &status), MPI_ERR_OTHER);
-    RAISES(MPI_Ssend(NULL, 0, MPI_INT, next, 8, comm), MPI_ERR_OTHER);
+    RAISES(MPI_Ssend(nullptr, 0, MPI_INT, next, 8, comm), MPI_ERR_OTHER);
     RAISES(MPI_Wait(&requests[0], &status), MPI_ERR_OTHER);
     RAISES(MPI_Test(&requests[1], &flag, &status), MPI_ERR_OTHER);
     RAISES(MPI_Waitany(1, &requests[2], &index, &status), MPI_ERR_OTHER);
@@ -201,4 +202,4 @@ static void every_wait_ends_when_the_job_fails(void)
     pause();
 }
 
-const struct test failure_tests[] = {TEST(every_wait_ends_when_the_job_fails), {0}};
+const struct test failure_tests[] = {TEST(every_wait_ends_when_the_job_fails), {}};

@@ -21,19 +21,17 @@ static void draw_keys(unsigned *seed)
         keys[i] = (uint64_t)rand_r(seed) << 16 | (i + 1);
 }
 
-static void count_dropped(void *object)
+static void count_dropped(void *)
 {
-    (void)object;
     dropped++;
 }
 
-static void the_table_agrees_with_a_model(void **state)
+static void the_table_agrees_with_a_model(void **)
 {
-    bool is_in[KEYS] = {0};
+    bool is_in[KEYS] = {};
     unsigned seed = 1;
     int left = 0, other;
 
-    (void)state;
     draw_keys(&seed);
     for (int step = 0; step < 3000; step++) {
         const int i = rand_r(&seed) % KEYS;
@@ -45,7 +43,7 @@ static void the_table_agrees_with_a_model(void **state)
         else
             lg_handles_remove(&table, keys[i]);
         for (int k = 0; k < KEYS; k++)
-            assert_ptr_equal(lg_handles_find(&table, keys[k]), is_in[k] ? &keys[k] : NULL);
+            assert_ptr_equal(lg_handles_find(&table, keys[k]), is_in[k] ? &keys[k] : nullptr);
     }
     for (int i = 0; i < KEYS; i++)
         left += is_in[i];
@@ -72,17 +70,16 @@ static void *change(void *unused)
     return unused;
 }
 
-static void a_reader_is_right_while_other_keys_come_and_go(void **state)
+static void a_reader_is_right_while_other_keys_come_and_go(void **)
 {
     unsigned seed = 3, wrong = 0;
     pthread_t writer;
 
-    (void)state;
     draw_keys(&seed);
     for (int i = 0; i < KEYS; i += 10)
         lg_handles_add(&table, keys[i], &keys[i]);
     is_changing = true;
-    assert_int_equal(pthread_create(&writer, NULL, change, NULL), 0);
+    assert_int_equal(pthread_create(&writer, nullptr, change, nullptr), 0);
     while (is_changing) {
         for (int i = 0; i < KEYS; i++) {
             const void *found = lg_handles_find(&table, keys[i]);
@@ -90,9 +87,9 @@ static void a_reader_is_right_while_other_keys_come_and_go(void **state)
             wrong += found ? found != &keys[i] || i % 10 == 1 : i % 10 == 0;
         }
     }
-    pthread_join(writer, NULL);
+    pthread_join(writer, nullptr);
     assert_int_equal(wrong, 0);
-    lg_handles_clear(&table, NULL);
+    lg_handles_clear(&table, nullptr);
 }
 
 int main(void)
@@ -102,5 +99,5 @@ int main(void)
         cmocka_unit_test(a_reader_is_right_while_other_keys_come_and_go),
     };
 
-    return cmocka_run_group_tests(tests, NULL, NULL);
+    return cmocka_run_group_tests(tests, nullptr, nullptr);
 }

@@ -158,13 +158,13 @@ static void a_synchronous_send_waits_for_its_match(void)
     MPI_Request request;
     int done;
 
-    MPI_Issend(NULL, 0, MPI_INT, next, 0, WORLD, &request);
+    MPI_Issend(nullptr, 0, MPI_INT, next, 0, WORLD, &request);
     MPI_Probe(previous, 0, WORLD, MPI_STATUS_IGNORE);
     MPI_Barrier(WORLD);
     MPI_Test(&request, &done, MPI_STATUS_IGNORE);
     CHECK(!done);
     MPI_Barrier(WORLD);
-    MPI_Recv(NULL, 0, MPI_INT, previous, 0, WORLD, MPI_STATUS_IGNORE);
+    MPI_Recv(nullptr, 0, MPI_INT, previous, 0, WORLD, MPI_STATUS_IGNORE);
     MPI_Wait(&request, MPI_STATUS_IGNORE);
 }
 
@@ -180,7 +180,8 @@ static void a_buffered_send_needs_no_receive_and_its_room_comes_back(void)
         MPI_Bsend(data, LARGE_BYTES, MPI_BYTE, next, tag, WORLD);
         MPI_Recv(data, LARGE_BYTES, MPI_BYTE, previous, tag, WORLD, &status);
         check_message(&status, data, LARGE_BYTES, tag);
-        MPI_Sendrecv(NULL, 0, MPI_INT, previous, 9, NULL, 0, MPI_INT, next, 9, WORLD, &status);
+        MPI_Sendrecv(nullptr, 0, MPI_INT, previous, 9, nullptr, 0, MPI_INT, next, 9, WORLD,
+                     &status);
     }
     if (carried) { /* The sender cannot know when room comes back, so it waits a while for that. */
         unsigned char *data = patterned(LARGE_BYTES, (unsigned)rank);
@@ -359,7 +360,7 @@ static void matched_messages_leave_the_queue_and_come_in_any_order(void)
 
 static void a_status_counts_in_any_type(void)
 {
-    const int out[5] = {0};
+    const int out[5] = {};
     int in[6], elements, *tag_most, found;
     MPI_Status status = {.MPI_ERROR = 12345};
     MPI_Datatype pair;
@@ -393,5 +394,5 @@ const struct test message_tests[] = {
     TEST(a_probe_sees_what_the_receive_gets),
     TEST(matched_messages_leave_the_queue_and_come_in_any_order),
     TEST(a_status_counts_in_any_type),
-    {0},
+    {},
 };

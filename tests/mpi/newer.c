@@ -4,7 +4,7 @@
 
 #include <dlfcn.h>
 
-#define FIND(name) __typeof__ (&PMPI_##name)(name) = dlsym(RTLD_DEFAULT, "MPI_" #name)
+#define FIND(name) typeof (&PMPI_##name)(name) = dlsym(RTLD_DEFAULT, "MPI_" #name)
 
 static void isendrecv_shifts_a_ring(void)
 {
@@ -101,10 +101,10 @@ static void statuses_of_many_leave_the_requests(void)
     if (!Request_get_status_all || !carried)
         return;
     requests[0] = generalized_request();
-    MPI_Irecv(NULL, 0, MPI_INT, rank, 6, WORLD, &requests[1]);
+    MPI_Irecv(nullptr, 0, MPI_INT, rank, 6, WORLD, &requests[1]);
     Request_get_status_some(2, requests, &done, indices, statuses);
     EQUAL(done, 0);
-    MPI_Ssend(NULL, 0, MPI_INT, rank, 6, WORLD);
+    MPI_Ssend(nullptr, 0, MPI_INT, rank, 6, WORLD);
     Request_get_status_any(2, requests, indices, &done, statuses);
     CHECK(done && indices[0] == 1 && statuses[0].MPI_TAG == 6);
     Request_get_status_all(2, requests, &done, statuses);
@@ -149,5 +149,5 @@ const struct test newer_tests[] = {
     TEST(statuses_of_many_leave_the_requests),
     TEST(a_communicator_can_have_an_automatic_buffer),
 #endif
-    {0},
+    {},
 };

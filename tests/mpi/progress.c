@@ -83,5 +83,5 @@ const struct test progress_tests[] = {
     TEST(a_large_send_returns_before_its_receive_is_posted),
     TEST(a_send_completes_while_its_receiver_is_outside),
     TEST(a_receive_completes_while_its_sender_is_outside),
-    {0},
+    {},
 };

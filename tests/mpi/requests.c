@@ -105,9 +105,9 @@ static MPI_Request start_role(enum role role, int tag, unsigned char *data, int 
 static void complete_mix(enum form form, int roles, int count, MPI_Comm inter)
 {
     MPI_Request requests[MOST];
-    MPI_Status statuses[MOST] = {0};
+    MPI_Status statuses[MOST] = {};
     unsigned char *data[MOST];
-    int seen[MOST] = {0};
+    int seen[MOST] = {};
 
     for (int i = 0; i < count; i++) {
         const int role = i % roles, tag = i / roles, bytes = tag == 1 ? 100000 : tag + 1;
@@ -157,13 +157,13 @@ static void one_side_completes_while_the_other_is_pending(void)
         MPI_Status statuses[2];
         int indices[2], flag;
 
-        MPI_Irecv(NULL, 0, MPI_INT, rank, 0, WORLD, &requests[1]);
+        MPI_Irecv(nullptr, 0, MPI_INT, rank, 0, WORLD, &requests[1]);
         for (int step = 0; step < 2; step++) {
             EQUAL(call(step ? TESTANY : TESTSOME, 2, requests, indices, statuses), 0);
             if (step == first)
                 MPI_Grequest_complete(requests[0]);
             else
-                MPI_Send(NULL, 0, MPI_INT, rank, 0, WORLD);
+                MPI_Send(nullptr, 0, MPI_INT, rank, 0, WORLD);
             if (step == 0) {
                 MPI_Testall(2, requests, &flag, statuses);
                 CHECK(!flag && requests[1] != MPI_REQUEST_NULL);
@@ -185,7 +185,7 @@ static void persistent_requests_start_again_with_new_data(void)
     MPI_Recv_init(&in, 1, MPI_INT, MPI_ANY_SOURCE, 3, WORLD, &requests[0]);
     MPI_Ssend_init(&out, 1, MPI_INT, next, 3, WORLD, &requests[1]);
     for (int form = 0; form < FORMS; form++) {
-        int seen[2] = {0};
+        int seen[2] = {};
 
         out = form * size + rank;
         MPI_Startall(2, requests);
@@ -299,17 +299,17 @@ static void the_library_moves_while_a_rank_waits_or_polls(void)
 
     for (int way = 0; way < 3; way++) {
         if (rank == 1) {
-            MPI_Recv(NULL, 0, MPI_INT, 0, 0, WORLD, MPI_STATUS_IGNORE);
+            MPI_Recv(nullptr, 0, MPI_INT, 0, 0, WORLD, MPI_STATUS_IGNORE);
             MPI_Ssend(data, LARGE_BYTES, MPI_BYTE, 0, 0, inter);
-            MPI_Send(NULL, 0, MPI_INT, 0, 0, WORLD);
+            MPI_Send(nullptr, 0, MPI_INT, 0, 0, WORLD);
         }
         if (rank != 0)
             continue;
         MPI_Irecv(data, LARGE_BYTES, MPI_BYTE, 0, 0, inter, &native);
-        MPI_Send(NULL, 0, MPI_INT, 1, 0, WORLD);
+        MPI_Send(nullptr, 0, MPI_INT, 1, 0, WORLD);
         for (int found = way != 1; !found;)
             MPI_Iprobe(1, 0, WORLD, &found, MPI_STATUS_IGNORE);
-        MPI_Irecv(NULL, 0, MPI_INT, 1, 0, WORLD, &answer);
+        MPI_Irecv(nullptr, 0, MPI_INT, 1, 0, WORLD, &answer);
         for (int done = way != 2; !done;)
             MPI_Test(&answer, &done, MPI_STATUS_IGNORE);
         MPI_Wait(&answer, MPI_STATUS_IGNORE);
@@ -327,13 +327,14 @@ static void messages_move_while_a_rank_waits_in_the_library(void)
 
     if (rank == 0) {
         MPI_Irecv(data, LARGE_BYTES, MPI_BYTE, 1, 0, WORLD, &request);
-        MPI_Sendrecv(NULL, 0, MPI_INT, 0, 0, NULL, 0, MPI_INT, 0, 0, inter, MPI_STATUS_IGNORE);
+        MPI_Sendrecv(nullptr, 0, MPI_INT, 0, 0, nullptr, 0, MPI_INT, 0, 0, inter,
+                     MPI_STATUS_IGNORE);
         MPI_Wait(&request, MPI_STATUS_IGNORE);
         CHECK(has_pattern(data, LARGE_BYTES, 1));
     } else if (rank == 1) {
-        MPI_Recv(NULL, 0, MPI_INT, 0, 0, inter, MPI_STATUS_IGNORE);
+        MPI_Recv(nullptr, 0, MPI_INT, 0, 0, inter, MPI_STATUS_IGNORE);
         MPI_Ssend(data, LARGE_BYTES, MPI_BYTE, 0, 0, WORLD);
-        MPI_Send(NULL, 0, MPI_INT, 0, 0, inter);
+        MPI_Send(nullptr, 0, MPI_INT, 0, 0, inter);
     }
     free(data);
     MPI_Comm_free(&inter);
@@ -349,5 +350,5 @@ const struct test request_tests[] = {
     TEST(freed_requests_still_deliver),
     TEST(the_library_moves_while_a_rank_waits_or_polls),
     TEST(messages_move_while_a_rank_waits_in_the_library),
-    {0},
+    {},
 };

@@ -22,9 +22,9 @@ static void in_threads(void *(*work)(void *))
     pthread_t threads[THREADS];
 
     for (intptr_t i = 0; i < THREADS; i++)
-        EQUAL(pthread_create(&threads[i], NULL, work, (void *)i), 0);
+        EQUAL(pthread_create(&threads[i], nullptr, work, (void *)i), 0);
     for (int i = 0; i < THREADS; i++)
-        pthread_join(threads[i], NULL);
+        pthread_join(threads[i], nullptr);
 }
 
 static void *chat(void *arg)
@@ -43,12 +43,12 @@ static void *chat(void *arg)
         free(out);
         free(in);
     }
-    return NULL;
+    return nullptr;
 }
 
 static void *sit(void *unused)
 {
-    MPI_Recv(NULL, 0, MPI_INT, MPI_ANY_SOURCE, THREADS, WORLD, MPI_STATUS_IGNORE);
+    MPI_Recv(nullptr, 0, MPI_INT, MPI_ANY_SOURCE, THREADS, WORLD, MPI_STATUS_IGNORE);
     return unused;
 }
 
@@ -56,10 +56,10 @@ static void threads_talk_beside_one_that_sits_in_a_receive(void)
 {
     pthread_t sitter;
 
-    EQUAL(pthread_create(&sitter, NULL, sit, NULL), 0);
+    EQUAL(pthread_create(&sitter, nullptr, sit, nullptr), 0);
     in_threads(chat);
-    MPI_Ssend(NULL, 0, MPI_INT, rank, THREADS, WORLD);
-    pthread_join(sitter, NULL);
+    MPI_Ssend(nullptr, 0, MPI_INT, rank, THREADS, WORLD);
+    pthread_join(sitter, nullptr);
 }
 
 static void *take_matched(void *unused)
@@ -109,7 +109,7 @@ static void *build_and_use(void *arg)
         CHECK(in[0] == -1 && in[1] == i * THREADS + me);
     }
     MPI_Comm_free(&comms[me]);
-    return NULL;
+    return nullptr;
 }
 
 static void threads_make_and_free_types_and_communicators(void)
@@ -122,7 +122,7 @@ static void threads_make_and_free_types_and_communicators(void)
 static void *cancel(void *request)
 {
     MPI_Cancel(request);
-    return NULL;
+    return nullptr;
 }
 
 static void one_thread_cancels_what_another_waits_for(void)
@@ -132,12 +132,12 @@ static void one_thread_cancels_what_another_waits_for(void)
         MPI_Status status;
         pthread_t thread;
 
-        MPI_Irecv(NULL, 0, MPI_INT, previous, 0, WORLD, &request);
+        MPI_Irecv(nullptr, 0, MPI_INT, previous, 0, WORLD, &request);
         copy = request;
-        EQUAL(pthread_create(&thread, NULL, cancel, &copy), 0);
+        EQUAL(pthread_create(&thread, nullptr, cancel, &copy), 0);
         MPI_Wait(&request, &status);
         CHECK(is_cancelled(&status));
-        pthread_join(thread, NULL);
+        pthread_join(thread, nullptr);
     }
 }
 
@@ -146,5 +146,5 @@ const struct test thread_tests[] = {
     TEST(each_matched_message_goes_to_one_thread),
     TEST(threads_make_and_free_types_and_communicators),
     TEST(one_thread_cancels_what_another_waits_for),
-    {0},
+    {},
 };

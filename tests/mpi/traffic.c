@@ -94,7 +94,7 @@ static void run_plan(int first_tag)
 {
     struct message plan[MESSAGES];
     MPI_Request requests[2 * MESSAGES];
-    MPI_Status statuses[2 * MESSAGES] = {0}, status;
+    MPI_Status statuses[2 * MESSAGES] = {}, status;
     int sent = 0, received = 0, index;
 
     for (int i = 0; i < MESSAGES; i++) {
@@ -145,4 +145,4 @@ static void random_traffic_arrives_whole_and_in_order(void)
     free(buffer);
 }
 
-const struct test traffic_tests[] = {TEST(random_traffic_arrives_whole_and_in_order), {0}};
+const struct test traffic_tests[] = {TEST(random_traffic_arrives_whole_and_in_order), {}};

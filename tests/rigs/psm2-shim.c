@@ -16,7 +16,7 @@ int stat(const char *path, struct stat *result)
 
 int glob(const char *pattern, int flags, int (*on_error)(const char *, int), glob_t *result)
 {
-    __typeof__(glob) *next = dlsym(RTLD_NEXT, "glob");
+    typeof(glob) *next = dlsym(RTLD_NEXT, "glob");
 
     /* GLOB_NOCHECK returns a pattern that matches nothing as the one result. */
     if (!strncmp(pattern, "/dev/hfi", 8) && !fnmatch(pattern, device, 0))

@@ -16,7 +16,7 @@
 static lugger_t *job;
 static int32_t me, ranks, next, previous;
 
-static _Noreturn void fail(int line, const char *condition)
+[[noreturn]] static void fail(int line, const char *condition)
 {
     fprintf(stderr, "rank %d, line %d: %s (%s)\n", me, line, condition, lugger_last_error());
     exit(1);
@@ -45,14 +45,15 @@ static void move_data(lugger_window_t *window, const int64_t *cells, uint64_t of
 
     OK(lugger_window_lock(window, next, LUGGER_LOCK_EXCLUSIVE));
     OK(lugger_get(window, back, sizeof(back), next, offset, &request));
-    OK(lugger_wait(job, &request, NULL));
+    OK(lugger_wait(job, &request, nullptr));
     for (int i = 0; i < CELLS; i++)
         CHECK(back[i] == 2 * data[i]);
-    OK(lugger_compare_swap(window, &data[1], &data[2], &back[0], LUGGER_INT64, next, offset, NULL));
+    OK(lugger_compare_swap(window, &data[1], &data[2], &back[0], LUGGER_INT64, next, offset,
+                           nullptr));
     OK(lugger_compare_swap(window, &data[3], &(int64_t){2 * data[0]}, &back[1], LUGGER_INT64, next,
-                           offset, NULL));
-    OK(lugger_fetch_accumulate(window, NULL, &back[2], 1, LUGGER_INT64, LUGGER_NO_OP, next, offset,
-                               NULL));
+                           offset, nullptr));
+    OK(lugger_fetch_accumulate(window, nullptr, &back[2], 1, LUGGER_INT64, LUGGER_NO_OP, next,
+                               offset, nullptr));
     OK(lugger_window_unlock(window, next));
     CHECK(back[0] == 2 * data[0] && back[1] == 2 * data[0] && back[2] == data[3]);
 }
@@ -76,7 +77,7 @@ static void each_kind_of_window_moves_data(void)
     OK(lugger_window_attach(window, own, sizeof(own) / 2));
     OK(lugger_window_attach(window, own + CELLS / 2, sizeof(own) / 2));
     OK(lugger_send(job, &address, sizeof(address), previous, 0));
-    OK(lugger_recv(job, &theirs, sizeof(theirs), next, 0, NULL));
+    OK(lugger_recv(job, &theirs, sizeof(theirs), next, 0, nullptr));
     move_data(window, own, theirs);
     OK(lugger_window_fence(window));
     OK(lugger_window_detach(window, own));
@@ -94,12 +95,12 @@ static void *count(void *window)
         int64_t before = -1;
 
         OK(lugger_fetch_accumulate(window, &(int64_t){1}, &before, 1, LUGGER_INT64, LUGGER_SUM,
-                                   turn % ranks, 0, NULL));
+                                   turn % ranks, 0, nullptr));
         OK(turn % 2 ? lugger_window_flush_local(window, turn % ranks)
                     : lugger_window_flush(window, LUGGER_ALL_RANKS));
         CHECK(before >= 0);
     }
-    return NULL;
+    return nullptr;
 }
 
 static void threads_share_an_epoch(void)
@@ -111,9 +112,9 @@ static void threads_share_an_epoch(void)
     OK(lugger_window_create(job, &counter, sizeof(counter), &window));
     OK(lugger_window_lock(window, LUGGER_ALL_RANKS, LUGGER_LOCK_SHARED));
     for (int i = 0; i < THREADS; i++)
-        CHECK(!pthread_create(&threads[i], NULL, count, window));
+        CHECK(!pthread_create(&threads[i], nullptr, count, window));
     for (int i = 0; i < THREADS; i++)
-        pthread_join(threads[i], NULL);
+        pthread_join(threads[i], nullptr);
     OK(lugger_window_unlock(window, LUGGER_ALL_RANKS));
     OK(lugger_window_free(window));
     CHECK(counter == ranks * THREADS * ((TURNS + ranks - 1 - me) / ranks));
@@ -138,12 +139,12 @@ static void bad_calls_are_refused(void)
     REFUSED(LUGGER_ERR_RANGE, "which has 8 bytes", lugger_put(window, &cell, 8, next, 1));
     REFUSED(LUGGER_ERR_RANGE, "outside", lugger_put(window, &cell, 8, next, UINT64_MAX - 3));
     REFUSED(LUGGER_ERR_ARGUMENT, "no rank", lugger_put(window, &cell, 8, ranks, 0));
-    REFUSED(LUGGER_ERR_ARGUMENT, "NULL", lugger_get(window, NULL, 8, next, 0, NULL));
-    REFUSED(LUGGER_ERR_ARGUMENT, "NULL", lugger_put(NULL, &cell, 8, next, 0));
+    REFUSED(LUGGER_ERR_ARGUMENT, "NULL", lugger_get(window, nullptr, 8, next, 0, nullptr));
+    REFUSED(LUGGER_ERR_ARGUMENT, "NULL", lugger_put(nullptr, &cell, 8, next, 0));
     REFUSED(LUGGER_ERR_ARGUMENT, "not defined",
             lugger_accumulate(window, &cell, 1, LUGGER_DOUBLE, LUGGER_BOR, next, 0));
     REFUSED(LUGGER_ERR_ARGUMENT, "integer",
-            lugger_compare_swap(window, &cell, &cell, &cell, LUGGER_DOUBLE, next, 0, NULL));
+            lugger_compare_swap(window, &cell, &cell, &cell, LUGGER_DOUBLE, next, 0, nullptr));
     REFUSED(LUGGER_ERR_EPOCH, "still in an epoch", lugger_window_free(window));
     OK(lugger_window_unlock(window, LUGGER_ALL_RANKS));
     OK(lugger_window_free(window));

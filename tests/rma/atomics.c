@@ -17,7 +17,7 @@ static void *packed(const void *data, MPI_Datatype type)
 {
     void *bytes = zeroed(ROOM);
 
-    MPI_Pack(data, ELEMENTS, type, bytes, ROOM, &(int){0}, MPI_COMM_SELF);
+    MPI_Pack(data, ELEMENTS, type, bytes, ROOM, &(int){}, MPI_COMM_SELF);
     return bytes;
 }
 
@@ -27,13 +27,13 @@ static void accumulate(const struct window *window, MPI_Datatype type, MPI_Op op
 {
     const int next = (me + 1) % ranks;
     const MPI_Aint at = window->starts[next];
-    _Alignas(32) char old[ROOM] = {0};
+    alignas(32) char old[ROOM] = {};
 
     MPI_Win_lock(MPI_LOCK_EXCLUSIVE, next, 0, window->handle);
     MPI_Accumulate(first, ELEMENTS, type, next, at, ELEMENTS, type, MPI_REPLACE, window->handle);
     MPI_Get_accumulate(second, ELEMENTS, type, old, ELEMENTS, type, next, at, ELEMENTS, type, op,
                        window->handle);
-    MPI_Get_accumulate(NULL, 0, MPI_DATATYPE_NULL, got, ELEMENTS, type, next, at, ELEMENTS, type,
+    MPI_Get_accumulate(nullptr, 0, MPI_DATATYPE_NULL, got, ELEMENTS, type, next, at, ELEMENTS, type,
                        MPI_NO_OP, window->handle);
     MPI_Win_unlock(next, window->handle);
 
@@ -64,12 +64,9 @@ static void accumulate(const struct window *window, MPI_Datatype type, MPI_Op op
         }                                                             \
     } while (0)
 
-#define NUMBER(i, side) ((i)*2 + (side) * ((i) > 2))
+#define NUMBER(i, side) ((i) * 2 + (side) * ((i) > 2))
 #define COMPLEX(i, side) ((i) + ((side) + 2) * I)
-#define PAIR(i, side) \
-    {                 \
-        i, 7 - (side) \
-    }
+#define PAIR(i, side) {i, 7 - (side)}
 #define EQUAL(a, b) ((a) == (b))
 #define EQUAL_PAIRS(a, b) ((a).value == (b).value && (a).index == (b).index)
 
@@ -192,7 +189,7 @@ static void *count(void *arg)
         if (turn % 10 == 0)
             swap_upwards(at + sizeof(long), win);
     }
-    return NULL;
+    return nullptr;
 }
 
 void counters_are_atomic(enum flavor flavor)
@@ -207,10 +204,10 @@ void counters_are_atomic(enum flavor flavor)
     MPI_Win_lock_all(0, window.handle);
     for (int i = 0; i < THREADS; i++) {
         workers[i] = (struct worker){&window, 0};
-        CHECK(!pthread_create(&threads[i], NULL, count, &workers[i]));
+        CHECK(!pthread_create(&threads[i], nullptr, count, &workers[i]));
     }
     for (int i = 0; i < THREADS; i++) {
-        pthread_join(threads[i], NULL);
+        pthread_join(threads[i], nullptr);
         drawn += workers[i].drawn;
     }
     MPI_Win_unlock_all(window.handle);

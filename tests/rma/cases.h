@@ -2,7 +2,6 @@
 #pragma once
 
 #include <mpi.h>
-#include <stdbool.h>
 #include <stdint.h>
 #include <stdio.h>
 #include <stdlib.h>
@@ -13,7 +12,7 @@
 
 extern int me, ranks;
 
-_Noreturn void fail(const char *file, int line, const char *condition);
+[[noreturn]] void fail(const char *file, int line, const char *condition);
 void *zeroed(size_t bytes);
 
 enum flavor {

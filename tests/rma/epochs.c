@@ -31,12 +31,12 @@ static long cell(const struct window *window, int index)
 
 static void tell(int rank)
 {
-    MPI_Send(NULL, 0, MPI_BYTE, rank, 0, MPI_COMM_WORLD);
+    MPI_Send(nullptr, 0, MPI_BYTE, rank, 0, MPI_COMM_WORLD);
 }
 
 static void hear(int rank)
 {
-    MPI_Recv(NULL, 0, MPI_BYTE, rank, 0, MPI_COMM_WORLD, MPI_STATUS_IGNORE);
+    MPI_Recv(nullptr, 0, MPI_BYTE, rank, 0, MPI_COMM_WORLD, MPI_STATUS_IGNORE);
 }
 
 /* Writers raise two cells, one after the other. Rank 0 does it with plain stores. */
@@ -157,7 +157,7 @@ static void *unlock_later(void *win)
 {
     usleep(150000); /* Longer than a second shared lock gives way. */
     MPI_Win_unlock(5 - me, *(MPI_Win *)win);
-    return NULL;
+    return nullptr;
 }
 
 /* The same, but each first lock is queued behind its writer before the second is asked for. Ranks 2
@@ -184,10 +184,10 @@ static void read_past_a_queued_lock(const struct window *window)
         MPI_Win_unlock(3 - me, win);
         MPI_Win_unlock(2 + me, win);
     } else if (me < 4) {
-        CHECK(!pthread_create(&thread, NULL, unlock_later, &win));
+        CHECK(!pthread_create(&thread, nullptr, unlock_later, &win));
         MPI_Win_lock(MPI_LOCK_EXCLUSIVE, me, 0, win);
         MPI_Win_unlock(me, win);
-        pthread_join(thread, NULL);
+        pthread_join(thread, nullptr);
     }
 }
 

@@ -5,9 +5,8 @@
 
 static int raised, raised_class;
 
-static void count_error(MPI_Win *win, int *code, ...)
+static void count_error(MPI_Win *, int *code, ...)
 {
-    (void)win;
     raised++;
     MPI_Error_class(*code, &raised_class);
 }
@@ -54,7 +53,7 @@ static void stray(const struct window *window, int rank, int bytes, char *data)
     STRAYS(MPI_Put(data, 8, MPI_BYTE, rank, INT64_MAX - 3, 8, MPI_BYTE, win));
     STRAYS(MPI_Accumulate(data, 2, MPI_INT, rank, end - 4, 2, MPI_INT, MPI_SUM, win));
     STRAYS(MPI_Get(&old, 1, MPI_LONG, rank, end - 7, 1, MPI_LONG, win));
-    STRAYS(MPI_Compare_and_swap(data, &(long){0}, &old, MPI_LONG, rank, end - 4, win));
+    STRAYS(MPI_Compare_and_swap(data, &(long){}, &old, MPI_LONG, rank, end - 4, win));
     RAISES(MPI_ERR_RMA_RANGE, MPI_Rget(&old, 1, MPI_LONG, rank, end, 1, MPI_LONG, win, &request)
                                   ?: MPI_Wait(&request, MPI_STATUS_IGNORE));
     CHECK(old == 5);
@@ -207,9 +206,8 @@ static void *attribute(MPI_Win win, int keyval)
     return value;
 }
 
-static int note_base(MPI_Win win, int keyval, void *value, void *extra)
+static int note_base(MPI_Win win, int, void *value, void *)
 {
-    (void)keyval, (void)extra;
     *(void **)value = attribute(win, MPI_WIN_BASE);
     return MPI_SUCCESS;
 }
@@ -266,7 +264,7 @@ void handles_describe_the_window(enum flavor flavor)
     MPI_Win_set_info(win, info);
     MPI_Info_free(&info);
 
-    MPI_Win_create_keyval(MPI_WIN_NULL_COPY_FN, note_base, &keyval, NULL);
+    MPI_Win_create_keyval(MPI_WIN_NULL_COPY_FN, note_base, &keyval, nullptr);
     MPI_Win_set_attr(win, keyval, &noted);
     CHECK(attribute(win, keyval) == &noted);
     window_close(&window);
@@ -282,7 +280,7 @@ void a_datatype_spans_regions(enum flavor flavor)
         BLOCKS = 200
     };
     static int in_data[BLOCKS];
-    int on_stack[BLOCKS] = {0}, values[BLOCKS];
+    int on_stack[BLOCKS] = {}, values[BLOCKS];
     MPI_Aint mine[BLOCKS], theirs[BLOCKS];
     const int next = (me + 1) % ranks, previous = (me + ranks - 1) % ranks;
     MPI_Datatype type;
@@ -341,7 +339,7 @@ void a_stray_is_fatal_by_default(enum flavor flavor)
 
     MPI_Win_fence(0, window.handle);
     if (!me)
-        MPI_Put(&(long){0}, 1, MPI_LONG, 2, 8, 1, MPI_LONG, window.handle);
+        MPI_Put(&(long){}, 1, MPI_LONG, 2, 8, 1, MPI_LONG, window.handle);
     MPI_Win_fence(0, window.handle);
     window_close(&window);
 }

@@ -60,10 +60,7 @@ void window_settle(const struct window *window)
     MPI_Win_unlock(me, window->handle);
 }
 
-#define CASE(name, returns)  \
-    {                        \
-#name, name, returns \
-    }
+#define CASE(name, returns) {#name, name, returns}
 
 static const struct {
     const char *name;

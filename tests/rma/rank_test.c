@@ -34,13 +34,12 @@ static struct lugger_window *open_window(uint64_t number)
     return window;
 }
 
-static int set_up(void **state)
+static int set_up(void **)
 {
     static const struct lg_place places[] = {{0, 0}, {1, 0}};
     struct lg_error err;
     int sockets[2];
 
-    (void)state;
     memset(&w, 0, sizeof(w));
 
     int fd = lg_node_create(places, LG_COUNT(places), 0, 256 * LG_MIB, 64 * LG_MIB, &err);
@@ -48,7 +47,7 @@ static int set_up(void **state)
     assert_int_equal(lg_node_open(&w.job.node, fd, &err), 0);
     close(fd);
     w.job.rank = lg_node_rank(&w.job.node, 0);
-    pthread_mutex_init(&w.job.sleepers_lock, NULL);
+    pthread_mutex_init(&w.job.sleepers_lock, nullptr);
     assert_int_equal(socketpair(AF_UNIX, SOCK_STREAM, 0, sockets), 0);
     w.job.socket = sockets[0];
     w.engine_socket = sockets[1];
@@ -57,9 +56,8 @@ static int set_up(void **state)
     return 0;
 }
 
-static int tear_down(void **state)
+static int tear_down(void **)
 {
-    (void)state;
     if (!w.closed)
         assert_int_equal(lg_window_close(w.window), 0);
     assert_int_equal(lg_window_close(w.other), 0);
@@ -74,20 +72,18 @@ static void let_the_engine_die(void)
     shutdown(w.engine_socket, SHUT_RDWR);
 }
 
-static void a_rank_stops_waiting_for_a_guard_that_a_dead_engine_holds(void **state)
+static void a_rank_stops_waiting_for_a_guard_that_a_dead_engine_holds(void **)
 {
-    (void)state;
     assert_true(lg_guard_claim(&w.window->part->guard));
     let_the_engine_die();
     assert_int_equal(lg_near_guard(&w.job, w.window->part), -ECONNABORTED);
     assert_non_null(strstr(lg_last_error()->text, "has died"));
 }
 
-static void a_rank_stops_polling_for_a_token_that_a_dead_engine_holds(void **state)
+static void a_rank_stops_polling_for_a_token_that_a_dead_engine_holds(void **)
 {
     int rc = 0;
 
-    (void)state;
     lg_message_notify(&w.job.rank, 0, LG_RECORD_RESUME, LG_RECORD_URGENT, 0);
     lg_store(&w.job.rank.state->token, LG_TOKEN_ENGINE);
     let_the_engine_die();
@@ -100,7 +96,7 @@ static void a_rank_stops_polling_for_a_token_that_a_dead_engine_holds(void **sta
 static void offer_to_put(int64_t value)
 {
     struct lg_heap *heap = w.job.node.heap;
-    struct lg_layout_builder builder = {0};
+    struct lg_layout_builder builder = {};
     struct lg_layout *layout;
 
     lg_layout_add_block(&builder, 0, sizeof(value));
@@ -119,9 +115,8 @@ static void offer_to_put(int64_t value)
 }
 
 /* Nobody withdraws an offer then, and the program may have freed the memory. */
-static void a_rank_does_no_chore_for_a_failed_job(void **state)
+static void a_rank_does_no_chore_for_a_failed_job(void **)
 {
-    (void)state;
     offer_to_put(1);
     assert_int_equal(lg_poll(&w.job), 0);
     assert_int_equal(w.cell, 1);
@@ -134,10 +129,9 @@ static void a_rank_does_no_chore_for_a_failed_job(void **state)
 }
 
 /* Stops the first thread that waits, as a scheduler might. */
-static bool pause_once(void *unused)
+static bool pause_once(void *)
 {
-    (void)unused;
-    w.job.tend = NULL;
+    w.job.tend = nullptr;
     sem_post(&w.paused);
     sem_wait(&w.resumed);
     return false;
@@ -147,37 +141,36 @@ static void *lock_both(void *rc)
 {
     *(int *)rc = lg_window_lock(w.window, FAR, LUGGER_LOCK_EXCLUSIVE)
                      ?: lg_window_lock(w.other, 0, LUGGER_LOCK_EXCLUSIVE);
-    return NULL;
+    return nullptr;
 }
 
 static void *close_window(void *rc)
 {
     *(int *)rc = lg_window_close(w.window);
     w.closed = true;
-    return NULL;
+    return nullptr;
 }
 
-static void a_window_outlasts_a_thread_that_waits_for_its_earlier_lock_there(void **state)
+static void a_window_outlasts_a_thread_that_waits_for_its_earlier_lock_there(void **)
 {
     pthread_t locker, closer;
     int locked, closed;
 
-    (void)state;
     sem_init(&w.paused, 0, 0);
     sem_init(&w.resumed, 0, 0);
-    lg_session_set_tender(&w.job, pause_once, NULL);
-    assert_int_equal(pthread_create(&locker, NULL, lock_both, &locked), 0);
+    lg_session_set_tender(&w.job, pause_once, nullptr);
+    assert_int_equal(pthread_create(&locker, nullptr, lock_both, &locked), 0);
     sem_wait(&w.paused);
 
     lg_target_find(w.window, FAR)->receipts->answered = UINT32_MAX; /* All that it will ask. */
     assert_int_equal(lg_window_unlock(w.window, FAR), 0);
-    assert_int_equal(pthread_create(&closer, NULL, close_window, &closed), 0);
+    assert_int_equal(pthread_create(&closer, nullptr, close_window, &closed), 0);
     usleep(50000);
     assert_false(w.closed);
 
     sem_post(&w.resumed);
-    pthread_join(locker, NULL);
-    pthread_join(closer, NULL);
+    pthread_join(locker, nullptr);
+    pthread_join(closer, nullptr);
     assert_true(!locked && !closed);
     assert_int_equal(lg_window_unlock(w.other, 0), 0);
 }
@@ -193,5 +186,5 @@ int main(void)
         TEST(a_rank_stops_polling_for_a_token_that_a_dead_engine_holds),
     };
 
-    return cmocka_run_group_tests(tests, NULL, NULL);
+    return cmocka_run_group_tests(tests, nullptr, nullptr);
 }

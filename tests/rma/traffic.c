@@ -234,7 +234,7 @@ void traffic_matches_a_model(enum flavor flavor)
     const char *given = getenv("SEED");
     MPI_Group all;
 
-    seed = (given ? strtoul(given, NULL, 10) : 1) * 1000 + flavor * 100 + me;
+    seed = (given ? strtoul(given, nullptr, 10) : 1) * 1000 + flavor * 100 + me;
     MPI_Win_get_group(window.handle, &all);
     for (int round = 0; round < ROUNDS; round++) {
         run_epoch(round % EPOCHS, &window, models, all);

@@ -36,26 +36,23 @@ static struct world {
     int64_t before, cells[CELLS], after;
 } w;
 
-void *lg_engine_begin(struct lg_engine *engine, struct lg_record head, struct lg_draft *draft)
+void *lg_engine_begin(struct lg_engine *, struct lg_record head, struct lg_draft *draft)
 {
-    (void)engine;
     assert_in_range(w.replied, 0, REPLIES_MOST - 1);
     assert_in_range(head.bytes, 0, LG_RECORD_MOST);
     draft->head = head;
     return draft->record = malloc(head.bytes);
 }
 
-void lg_engine_commit(struct lg_engine *engine, struct lg_draft *draft)
+void lg_engine_commit(struct lg_engine *, struct lg_draft *draft)
 {
-    (void)engine;
     *draft->record = draft->head;
     memcpy(&w.replies[w.replied++], draft->record, lg_min(draft->head.bytes, sizeof(w.replies[0])));
     free(draft->record);
 }
 
-uint64_t lg_engine_backlog(const struct lg_engine *engine, uint32_t node)
+uint64_t lg_engine_backlog(const struct lg_engine *, uint32_t)
 {
-    (void)engine, (void)node;
     return w.backlog_bytes;
 }
 
@@ -64,11 +61,10 @@ static struct lg_window_part *open_part(uint64_t context, struct lg_window_memor
     return lg_window_part_open(w.node.heap, &w.rank.state->windows, 1, context, &memory);
 }
 
-static int set_up(void **state)
+static int set_up(void **)
 {
     static const struct lg_place places[] = {{0, 0}, {1, 0}, {1, 1}, {1, 2}};
 
-    (void)state;
     memset(&w, 0, sizeof(w));
 
     int fd = lg_node_create(places, LG_COUNT(places), 0, 256 * LG_MIB, 64 * LG_MIB, &w.err);
@@ -82,9 +78,8 @@ static int set_up(void **state)
     return lg_window_handler.open(&w.engine, &w.handler, &w.err);
 }
 
-static int tear_down(void **state)
+static int tear_down(void **)
 {
-    (void)state;
     lg_window_handler.close(w.handler);
     lg_node_close(&w.node);
     return 0;
@@ -110,7 +105,7 @@ static struct record fetch_add(uint32_t from, unsigned steps, int64_t amount)
 
 static int deliver(const struct record *record)
 {
-    struct lg_parcel parcel = {record->order.head, record, NULL};
+    struct lg_parcel parcel = {record->order.head, record, nullptr};
 
     return lg_window_handler.handle(w.handler, &parcel, &w.err);
 }
@@ -134,7 +129,7 @@ static void assert_reply(int index, uint32_t to, int64_t cell)
     assert_int_equal(w.replies[index].cells[0], cell);
 }
 
-static void parts_are_found_until_they_close_and_are_then_reused(void **state)
+static void parts_are_found_until_they_close_and_are_then_reused(void **)
 {
     enum {
         PARTS = 3000
@@ -142,10 +137,9 @@ static void parts_are_found_until_they_close_and_are_then_reused(void **state)
     static struct lg_window_part *parts[PARTS];
     uint64_t used_lines = 0;
 
-    (void)state;
     for (int round = 0; round < 2; round++) {
         for (int i = 0; i < PARTS; i++)
-            parts[i] = open_part(100 + 4 * i, (struct lg_window_memory){0});
+            parts[i] = open_part(100 + 4 * i, (struct lg_window_memory){});
         for (int i = 0; i < PARTS; i++) {
             assert_ptr_equal(lg_window_part_find(w.node.heap, &w.rank.state->windows, 100 + 4 * i),
                              parts[i]);
@@ -158,24 +152,23 @@ static void parts_are_found_until_they_close_and_are_then_reused(void **state)
     }
 }
 
-static void attached_regions_match_a_map_of_bytes(void **state)
+static void attached_regions_match_a_map_of_bytes(void **)
 {
     enum {
         SPACE = 300,
         LONGEST = 12
     };
     struct lg_window_part *part = open_part(8, (struct lg_window_memory){.dynamic = true});
-    int owner[SPACE + LONGEST] = {0}; /* The address of the region that has each byte. */
+    int owner[SPACE + LONGEST] = {}; /* The address of the region that has each byte. */
     unsigned seed = 1;
 
-    (void)state;
     for (int turn = 0; turn < 20000; turn++) {
         const int address = 1 + rand_r(&seed) % (SPACE - 1), bytes = 1 + rand_r(&seed) % LONGEST;
         int attached = 0;
 
         for (int i = 0; i < bytes; i++)
             attached += owner[address + i] != 0;
-        assert_int_equal(lg_window_part_holds(w.node.heap, part, address, NULL, 0, bytes),
+        assert_int_equal(lg_window_part_holds(w.node.heap, part, address, nullptr, 0, bytes),
                          attached == bytes);
         if (turn % 2) {
             assert_int_equal(
@@ -197,11 +190,10 @@ static bool enters(struct lg_ticket *ticket)
     return lg_window_lock_try(&w.part->lock, ticket, 1);
 }
 
-static void tickets_keep_their_order_when_the_counts_wrap(void **state)
+static void tickets_keep_their_order_when_the_counts_wrap(void **)
 {
     struct lg_window_lock *lock = &w.part->lock;
 
-    (void)state;
     lock->requested = lock->released = UINT64_MAX;
 
     struct lg_ticket first = lg_window_lock_request(lock, LG_LOCK_READER);
@@ -223,11 +215,10 @@ static struct record locked(struct record record, enum lg_lock_kind kind)
     return record;
 }
 
-static void local_and_remote_lockers_are_served_in_order_of_arrival(void **state)
+static void local_and_remote_lockers_are_served_in_order_of_arrival(void **)
 {
     struct lg_window_lock *lock = &w.part->lock;
 
-    (void)state;
     lg_window_lock_request(lock, LG_LOCK_READER);
     send(locked(fetch_add(1, LG_STEP_LOCK, 1), LG_LOCK_WRITER));
     send(locked(fetch_add(1, LG_STEP_UNLOCK, 10), LG_LOCK_WRITER));
@@ -261,11 +252,10 @@ static void run_at(uint64_t now_ns)
     run();
 }
 
-static void a_guest_passes_a_waiting_writer_in_time_but_never_one_inside(void **state)
+static void a_guest_passes_a_waiting_writer_in_time_but_never_one_inside(void **)
 {
     struct lg_window_lock *lock = &w.part->lock;
 
-    (void)state;
     lg_window_lock_request(lock, LG_LOCK_READER);
 
     struct lg_ticket writer = lg_window_lock_request(lock, LG_LOCK_WRITER);
@@ -290,9 +280,8 @@ static void a_guest_passes_a_waiting_writer_in_time_but_never_one_inside(void **
     assert_reply(2, 2, 2);
 }
 
-static void a_rank_hands_the_guard_to_an_engine_that_wants_it(void **state)
+static void a_rank_hands_the_guard_to_an_engine_that_wants_it(void **)
 {
-    (void)state;
     assert_true(lg_guard_try(&w.part->guard));
     send(fetch_add(1, 0, 1));
     assert_int_equal(w.replied, 0);
@@ -314,9 +303,8 @@ static struct record fetch_all(uint32_t from)
     return record;
 }
 
-static void a_long_reply_waits_for_the_wire_and_keeps_its_place(void **state)
+static void a_long_reply_waits_for_the_wire_and_keeps_its_place(void **)
 {
-    (void)state;
     assert_true(lg_guard_try(&w.part->guard));
     send(fetch_all(1));
     send(fetch_add(1, 0, 5));
@@ -371,12 +359,11 @@ static void do_chore(struct lg_chore *chore)
     lg_chore_finish(&w.node, chore, fault);
 }
 
-static void a_guard_that_is_kept_for_an_offered_order_goes_to_its_chore(void **state)
+static void a_guard_that_is_kept_for_an_offered_order_goes_to_its_chore(void **)
 {
     struct lg_guard *guard = &w.part->guard;
     struct lg_chore *chore;
 
-    (void)state;
     reach_the_rank_by_system_calls();
     assert_true(lg_guard_try(guard));
     w.rank.state->misses_chores = true;
@@ -413,19 +400,18 @@ static int deliver_any(unsigned *seed)
 }
 
 /* Orders that wait for the guard, the wire or a chore meet a rank that acts at random. */
-static void no_pass_leaves_the_guard_kept_for_the_engine(void **state)
+static void no_pass_leaves_the_guard_kept_for_the_engine(void **)
 {
     enum {
         ORDERS = 8,
         TURNS_MOST = 4000
     };
     struct lg_guard *guard = &w.part->guard;
-    struct lg_chore *chore = NULL;
+    struct lg_chore *chore = nullptr;
     bool held = false;
     unsigned seed = 1;
     int64_t sum = 0;
 
-    (void)state;
     reach_the_rank_by_system_calls();
     for (int round = 0; round < 2000; round++) {
         w.replied = 0;
@@ -451,7 +437,7 @@ static void no_pass_leaves_the_guard_kept_for_the_engine(void **state)
                     chore = lg_chore_take(w.node.heap, w.rank.state);
                 } else if (lg_guard_try(guard)) {
                     do_chore(chore);
-                    chore = NULL;
+                    chore = nullptr;
                 }
                 break;
             default:
@@ -478,27 +464,26 @@ static void *add_under_the_guard(void *is_engine)
         w.cells[0] = seen + 1;
         lg_guard_leave(&w.part->guard);
     }
-    return NULL;
+    return nullptr;
 }
 
-static void the_guard_excludes_ranks_and_the_engine(void **state)
+static void the_guard_excludes_ranks_and_the_engine(void **)
 {
     pthread_t threads[3];
 
-    (void)state;
     for (size_t i = 0; i < LG_COUNT(threads); i++)
-        assert_int_equal(pthread_create(&threads[i], NULL, add_under_the_guard, i ? NULL : &w), 0);
+        assert_int_equal(
+            pthread_create(&threads[i], nullptr, add_under_the_guard, i ? nullptr : &w), 0);
     for (size_t i = 0; i < LG_COUNT(threads); i++)
-        pthread_join(threads[i], NULL);
+        pthread_join(threads[i], nullptr);
     assert_int_equal(w.cells[0], LG_COUNT(threads) * GUARD_TURNS);
     assert_int_equal(w.part->guard.state, 0);
 }
 
-static void the_target_checks_the_range_itself(void **state)
+static void the_target_checks_the_range_itself(void **)
 {
     struct record record = fetch_add(1, 0, 1);
 
-    (void)state;
     record.order.offset = sizeof(w.cells) - 7;
     send(record);
     record.order.offset = (uint64_t)-8;
@@ -516,15 +501,14 @@ static void the_target_checks_the_range_itself(void **state)
 }
 
 /* An order with a layout, with a few bytes changed. Some such become replies. */
-static void damaged_records_touch_nothing_outside_the_window(void **state)
+static void damaged_records_touch_nothing_outside_the_window(void **)
 {
-    struct lg_layout_builder builder = {0};
+    struct lg_layout_builder builder = {};
     struct record good = fetch_add(1, 0, 0);
     struct lg_layout *layout;
     int refused = 0, served = 0;
     unsigned seed = 1;
 
-    (void)state;
     lg_layout_add_block(&builder, 8, 8);
     lg_layout_add_block(&builder, 40, 16);
     assert_int_equal(lg_layout_finish(&builder, 64, &layout), 0);
@@ -570,5 +554,5 @@ int main(void)
         TEST(damaged_records_touch_nothing_outside_the_window),
     };
 
-    return cmocka_run_group_tests(tests, NULL, NULL);
+    return cmocka_run_group_tests(tests, nullptr, nullptr);
 }

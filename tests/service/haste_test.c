@@ -17,16 +17,15 @@ int usleep(useconds_t duration_us)
     const struct timespec duration = lg_timespec(duration_us * LG_NS_PER_US);
 
     naps++;
-    return nanosleep(&duration, NULL);
+    return nanosleep(&duration, nullptr);
 }
 
-static void loading_times_no_clock_and_leaves_no_trace(void **state)
+static void loading_times_no_clock_and_leaves_no_trace(void **)
 {
     const int caught = memfd_create("stderr", 0), kept = dup(STDERR_FILENO), mask = setlogmask(0);
     struct timeval now;
     char said[8] = "";
 
-    (void)state;
     if (lg_has_rdma_adapter())
         skip();
     dup2(caught, STDERR_FILENO);
@@ -39,8 +38,8 @@ static void loading_times_no_clock_and_leaves_no_trace(void **state)
     assert_int_equal(pread(caught, said, sizeof(said) - 1, 0), strlen("after"));
     assert_string_equal(said, "after");
     assert_int_equal(setlogmask(0), mask);
-    gettimeofday(&now, NULL);
-    assert_in_range(now.tv_sec, time(NULL) - 60, time(NULL) + 60);
+    gettimeofday(&now, nullptr);
+    assert_in_range(now.tv_sec, time(nullptr) - 60, time(nullptr) + 60);
 }
 
 int main(void)
@@ -48,5 +47,5 @@ int main(void)
     const struct CMUnitTest tests[] = {
         cmocka_unit_test(loading_times_no_clock_and_leaves_no_trace)};
 
-    return cmocka_run_group_tests(tests, NULL, NULL);
+    return cmocka_run_group_tests(tests, nullptr, nullptr);
 }

@@ -26,9 +26,8 @@ static void show(const char *call, int32_t rc)
     printf("%s: %d: %s\n", call, rc, rc ? lugger_last_error() : "");
 }
 
-static int32_t alone(const void *mine, void *all, uint64_t bytes, void *arg)
+static int32_t alone(const void *mine, void *all, uint64_t bytes, void *)
 {
-    (void)arg;
     memmove(all, mine, bytes);
     return 0;
 }
@@ -36,26 +35,26 @@ static int32_t alone(const void *mine, void *all, uint64_t bytes, void *arg)
 static void make_bad_calls(lugger_t *job)
 {
     static char text[3 << 20] = "0123456789";
-    lugger_request_t *request = NULL;
+    lugger_request_t *request = nullptr;
     char small[8] = "-------";
     lugger_status_t status;
     void *memory;
 
-    SHOW(lugger_init_with(2, 2, alone, NULL, &job));
-    SHOW(lugger_send(NULL, text, 1, 0, 0));
+    SHOW(lugger_init_with(2, 2, alone, nullptr, &job));
+    SHOW(lugger_send(nullptr, text, 1, 0, 0));
     SHOW(lugger_send(job, text, 1, 1, 0));
     SHOW(lugger_send(job, text, 1, LUGGER_ANY_SOURCE, 0));
     SHOW(lugger_send(job, text, 1, 0, LUGGER_ANY_TAG));
-    SHOW(lugger_send(job, NULL, 1, 0, 0));
-    SHOW(lugger_recv(job, text, UINT64_MAX, 0, 0, NULL));
-    SHOW(lugger_irecv(job, text, 1, 0, 0, NULL));
+    SHOW(lugger_send(job, nullptr, 1, 0, 0));
+    SHOW(lugger_recv(job, text, UINT64_MAX, 0, 0, nullptr));
+    SHOW(lugger_irecv(job, text, 1, 0, 0, nullptr));
     SHOW(lugger_alloc(job, UINT64_MAX, &memory));
     SHOW(lugger_free(job, small));
     for (uint64_t bytes = 10; bytes <= sizeof(text); bytes *= 300000) {
         lugger_isend(job, text, bytes, 0, 5, &request);
         SHOW(lugger_recv(job, small, 4, 0, 5, &status));
         printf("stored %d: %s\n", (int)status.bytes, small);
-        SHOW(lugger_wait(job, &request, NULL));
+        SHOW(lugger_wait(job, &request, nullptr));
     }
 }
 
@@ -72,7 +71,7 @@ static void write_bad_record(lugger_t *job, const char *kind)
     else
         head.bytes = UINT32_MAX;
     lg_ring_publish(record, &head);
-    SHOW(lugger_recv(job, NULL, 0, 0, 1, NULL));
+    SHOW(lugger_recv(job, nullptr, 0, 0, 1, nullptr));
 }
 
 static int deliver(struct lg_fabric *fabric, void *data, size_t bytes, struct lg_error *err)
@@ -109,7 +108,7 @@ static int send_frames(struct lg_fabric *fabric, const char *kind, const char *k
 
     for (size_t i = 0; key && i < sizeof(frame.head.key); i++)
         ((uint8_t *)&frame.head.key)[i] =
-            (uint8_t)strtoul((char[3]){key[2 * i], key[2 * i + 1]}, NULL, 16);
+            (uint8_t)strtoul((char[3]){key[2 * i], key[2 * i + 1]}, nullptr, 16);
     frame.head.version += strcmp(kind, "version") == 0;
     for (uint32_t i = 0; i < FRAMES && rc == 0; i++) {
         if (strcmp(kind, "malformed") == 0) { /* One of these has the number that is due. */
@@ -126,7 +125,7 @@ static int visit_port(uint16_t port, const char *kind, const char *key)
     union {
         struct sockaddr_in ip;
         uint8_t bytes[LG_ADDRESS_BYTES];
-    } engine = {.ip = {AF_INET, htons(port), {htonl(INADDR_LOOPBACK)}, {0}}};
+    } engine = {.ip = {AF_INET, htons(port), {htonl(INADDR_LOOPBACK)}, {}}};
     struct lg_settings settings;
     struct lg_fabric *fabric;
     struct lg_error err;
@@ -146,8 +145,8 @@ int main(int argc, char **argv)
     lugger_t *job;
 
     if (argc > 3)
-        return visit_port((uint16_t)strtol(argv[2], NULL, 10), argv[3], argv[4]);
-    if (argc < 2 || lugger_init_with(0, 1, alone, NULL, &job) < 0)
+        return visit_port((uint16_t)strtol(argv[2], nullptr, 10), argv[3], argv[4]);
+    if (argc < 2 || lugger_init_with(0, 1, alone, nullptr, &job) < 0)
         return 2;
     if (argc == 3)
         write_bad_record(job, argv[2]);

@@ -19,7 +19,6 @@
 #include <fcntl.h>
 #include <limits.h>
 #include <signal.h>
-#include <stdbool.h>
 #include <stdio.h>
 #include <stdlib.h>
 #include <string.h>
@@ -36,7 +35,7 @@ static volatile sig_atomic_t signalled;
 
 static long number(const char *text)
 {
-    return text ? strtol(text, NULL, 10) : 0;
+    return text ? strtol(text, nullptr, 10) : 0;
 }
 
 static void check(int32_t rc)
@@ -171,19 +170,19 @@ static bool agree(bool go_on)
     for (int32_t other = 1; rank == 0 && other < size; other++)
         check(lugger_send(job, &go_on, sizeof(go_on), other, 2));
     if (rank > 0)
-        check(lugger_recv(job, &go_on, sizeof(go_on), 0, 2, NULL));
+        check(lugger_recv(job, &go_on, sizeof(go_on), 0, 2, nullptr));
     return go_on;
 }
 
 static void run_mixed(long seconds)
 {
-    const time_t end = time(NULL) + seconds;
+    const time_t end = time(nullptr) + seconds;
     const long pause_us = number(getenv("TRAFFIC_PAUSE_US"));
     uint64_t round = 0;
 
     exchange(round++);
     say("runs");
-    while (agree(!signalled && time(NULL) < end)) {
+    while (agree(!signalled && time(nullptr) < end)) {
         exchange(round++);
         if (pause_us)
             usleep(pause_us);
@@ -199,9 +198,9 @@ static void run_stuck(void)
     say("runs");
     if (rank == 1) {
         check(lugger_isend(job, large, sizeof(large), 0, 8, &request));
-        check(lugger_wait(job, &request, NULL));
+        check(lugger_wait(job, &request, nullptr));
     }
-    check(lugger_recv(job, large, 64, rank == 0 ? 1 : LUGGER_ANY_SOURCE, 7, NULL));
+    check(lugger_recv(job, large, 64, rank == 0 ? 1 : LUGGER_ANY_SOURCE, 7, nullptr));
 }
 
 static void run_flood(long mebibytes)
@@ -217,10 +216,10 @@ static void run_flood(long mebibytes)
         fill(data, count * words, 0);
         for (uint64_t i = 0; i < count; i++)
             check(lugger_isend(job, data + i * words, words * 8, 0, 1, &requests[i]));
-        check(lugger_send(job, NULL, 0, 0, 2));
-        check(lugger_waitall(job, count, requests, NULL));
+        check(lugger_send(job, nullptr, 0, 0, 2));
+        check(lugger_waitall(job, count, requests, nullptr));
     } else if (rank == 0) {
-        check(lugger_recv(job, NULL, 0, 1, 2, NULL));
+        check(lugger_recv(job, nullptr, 0, 1, 2, nullptr));
         await_signal();
         for (uint64_t i = 0; i < count; i++) {
             check(lugger_recv(job, data, words * 8, 1, 1, &status));
@@ -249,12 +248,12 @@ static void run_reverse(int32_t count)
 /* No message may have come twice. */
 static void verify_nothing_is_left(void)
 {
-    lugger_status_t status = {0};
+    lugger_status_t status = {};
     int32_t found;
 
     check(lugger_iprobe(job, LUGGER_ANY_SOURCE, LUGGER_ANY_TAG, &found, &status));
     if (found)
-        verify(NULL, &(lugger_status_t){.source = status.source, .bytes = 1}, 0, 0);
+        verify(nullptr, &(lugger_status_t){.source = status.source, .bytes = 1}, 0, 0);
 }
 
 int main(int argc, char **argv)

@@ -8,7 +8,8 @@ static void open_host(struct cluster *cluster, const struct lg_place *places, ui
                       uint64_t budget_bytes)
 {
     struct host *host = &cluster->hosts[index];
-    struct lg_fabric *fabric = cluster->nodes > 1 ? network_fabric(cluster->network, index) : NULL;
+    struct lg_fabric *fabric =
+        cluster->nodes > 1 ? network_fabric(cluster->network, index) : nullptr;
     struct lg_error err;
     int fd = lg_node_create(places, cluster->size, index, LG_GIB, budget_bytes, &err);
 

@@ -57,10 +57,8 @@ static char *carry(struct port *to, const struct lg_transfer *transfer)
     return event->data = memcpy(malloc(transfer->bytes), transfer->data, transfer->bytes);
 }
 
-static int add_peer(struct lg_fabric *fabric, uint32_t peer, const uint8_t *address,
-                    struct lg_error *err)
+static int add_peer(struct lg_fabric *fabric, uint32_t peer, const uint8_t *, struct lg_error *)
 {
-    (void)address, (void)err;
     assert_in_range(peer, 0, ((struct port *)fabric)->network->nodes - 1);
     return 0;
 }
@@ -90,12 +88,10 @@ static int send_to(struct lg_fabric *fabric, uint32_t peer, const struct lg_tran
     return 0;
 }
 
-static int receive(struct lg_fabric *fabric, const struct lg_transfer *transfer,
-                   struct lg_error *err)
+static int receive(struct lg_fabric *fabric, const struct lg_transfer *transfer, struct lg_error *)
 {
     struct port *port = (struct port *)fabric;
 
-    (void)err;
     assert_in_range(port->receive_count, 0, RECEIVES_MOST - 1);
     port->receives[port->receive_count++] = *transfer;
     return 0;
@@ -109,12 +105,11 @@ static void drop(struct port *port, struct event *event)
 }
 
 static int poll_port(struct lg_fabric *fabric, struct lg_completion *out, int most,
-                     struct lg_error *err)
+                     struct lg_error *)
 {
     struct port *port = (struct port *)fabric;
     int count = 0;
 
-    (void)err;
     for (struct event *event; count < most && (event = port->events); count++) {
         if (event->due_ns > *port->network->now_ns || (event->data && !port->receive_count))
             break;

@@ -254,14 +254,13 @@ static void check_blocks_are_returned(struct cluster *cluster, const uint64_t *h
                         held_bytes[node] + spare_bytes(&cluster->hosts[node].rank_view));
 }
 
-static void every_message_arrives_intact_and_the_job_ends(void **state)
+static void every_message_arrives_intact_and_the_job_ends(void **)
 {
     static struct trial trial;
     const char *given = getenv("LG_TEST_SEEDS");
     uint64_t held_bytes[32];
 
-    (void)state;
-    for (unsigned seed = 0; seed < (given ? strtoul(given, NULL, 10) : 32); seed++) {
+    for (unsigned seed = 0; seed < (given ? strtoul(given, nullptr, 10) : 32); seed++) {
         open_trial(&trial, seed, seed % 11 == 10 ? LG_COUNT(held_bytes) : 1 + seed % 7);
         for (uint32_t node = 0; node < trial.cluster.nodes; node++)
             held_bytes[node] = lg_load(&trial.cluster.hosts[node].rank_view.segment->held_bytes);
@@ -277,14 +276,13 @@ static void every_message_arrives_intact_and_the_job_ends(void **state)
 }
 
 /* It holds its token, so that the engine cannot help, and hardly gets to run. */
-static void a_slow_receiver_is_not_flooded_by_matched_sends(void **state)
+static void a_slow_receiver_is_not_flooded_by_matched_sends(void **)
 {
     static struct trial trial;
     struct cluster *cluster = &trial.cluster;
     const uint64_t budget_bytes = 4 * LG_MIB;
     uint8_t *buffer = malloc(PATTERN_BYTES);
 
-    (void)state;
     cluster_open(cluster, 2, 2, budget_bytes, 1);
     for (struct message *m = trial.messages; m < trial.messages + MESSAGES; m++) {
         *m = (struct message){0, 1, LG_MIB, LG_MIB, .data = pattern, .buffer = buffer};
@@ -329,12 +327,11 @@ static void start_some_traffic(struct trial *trial, unsigned seed)
         take_turn(trial);
 }
 
-static void a_dead_node_fails_all_others_by_name(void **state)
+static void a_dead_node_fails_all_others_by_name(void **)
 {
     static struct trial trial;
     char words[32];
 
-    (void)state;
     for (unsigned seed = 0; seed < 12; seed++) {
         uint32_t victim;
 
@@ -346,11 +343,10 @@ static void a_dead_node_fails_all_others_by_name(void **state)
     }
 }
 
-static void one_nodes_failure_reaches_all_with_its_cause(void **state)
+static void one_nodes_failure_reaches_all_with_its_cause(void **)
 {
     static struct trial trial;
 
-    (void)state;
     for (unsigned seed = 0; seed < 12; seed++) {
         start_some_traffic(&trial, seed);
         lg_node_fail(trial.cluster.ranks[dice(&trial, trial.cluster.size)].node,
@@ -360,11 +356,10 @@ static void one_nodes_failure_reaches_all_with_its_cause(void **state)
     }
 }
 
-static void a_frame_that_vanishes_fails_the_job_and_does_not_hang_it(void **state)
+static void a_frame_that_vanishes_fails_the_job_and_does_not_hang_it(void **)
 {
     static struct trial trial;
 
-    (void)state;
     start_some_traffic(&trial, 0);
     network_lose_one(trial.cluster.network, 1);
     finish_job(&trial.cluster);
@@ -393,11 +388,10 @@ static void lose_a_sibling_after_finishing(struct cluster *cluster)
     run_for(cluster, PEER_TIMEOUT_NS / 2);
 }
 
-static void a_node_that_leaves_first_fails_no_job(void **state)
+static void a_node_that_leaves_first_fails_no_job(void **)
 {
     struct cluster cluster;
 
-    (void)state;
     lose_a_sibling_after_finishing(&cluster);
     finish_rank(&cluster.ranks[0]);
     finish_rank(&cluster.ranks[2]);
@@ -407,21 +401,19 @@ static void a_node_that_leaves_first_fails_no_job(void **state)
     cluster_close(&cluster);
 }
 
-static void a_finished_nodes_loss_fails_a_job_that_does_not_end(void **state)
+static void a_finished_nodes_loss_fails_a_job_that_does_not_end(void **)
 {
     struct cluster cluster;
 
-    (void)state;
     lose_a_sibling_after_finishing(&cluster);
     expect_failure(&cluster, UINT32_MAX, "sim0: refused");
     cluster_close(&cluster);
 }
 
-static void a_job_that_was_suspended_as_a_whole_goes_on(void **state)
+static void a_job_that_was_suspended_as_a_whole_goes_on(void **)
 {
     static struct trial trial;
 
-    (void)state;
     start_some_traffic(&trial, 13);
     trial.cluster.now_ns += 100 * PEER_TIMEOUT_NS;
     run_traffic(&trial);
@@ -450,11 +442,10 @@ static void leave_something_urgent(struct lg_rank *rank)
     lg_message_notify(rank, rank->id, LG_RECORD_RESUME, LG_RECORD_URGENT, 0);
 }
 
-static void a_rank_is_not_away_while_its_engine_has_the_core(void **state)
+static void a_rank_is_not_away_while_its_engine_has_the_core(void **)
 {
     struct cluster cluster;
 
-    (void)state;
     cluster_open(&cluster, 2, 2, 200 * LG_MIB, 1);
     leave_something_urgent(cluster.ranks);
     assert_int_equal(pass_for(&cluster, cluster.ranks, 500 * LG_NS_PER_US, true), 0);
@@ -485,5 +476,5 @@ int main(void)
 
     for (size_t i = 0; i < PATTERN_BYTES; i++)
         pattern[i] = (uint8_t)(1 + draw(&seed, 255));
-    return cmocka_run_group_tests(tests, NULL, NULL);
+    return cmocka_run_group_tests(tests, nullptr, nullptr);
 }

@@ -5,9 +5,8 @@
 #define THREADS 4
 #define HELD 64
 
-static void a_piece_is_large_enough_and_wastes_at_most_half(void **state)
+static void a_piece_is_large_enough_and_wastes_at_most_half(void **)
 {
-    (void)state;
     for (uint64_t bytes = 1; bytes < 128 * LG_GIB; bytes += bytes / 7 + 1) {
         uint64_t capacity = lg_heap_capacity(bytes);
 
@@ -16,13 +15,12 @@ static void a_piece_is_large_enough_and_wastes_at_most_half(void **state)
     }
 }
 
-static void a_full_heap_refuses_and_recovers(void **state)
+static void a_full_heap_refuses_and_recovers(void **)
 {
     struct lg_heap *heap = map_heap(LG_MIB);
     lg_ref last = 0;
     unsigned count = 0;
 
-    (void)state;
     assert_int_equal(lg_heap_alloc(heap, LG_HEAP_MOST_BYTES + 1), 0);
     assert_int_equal(lg_heap_alloc(heap, UINT64_MAX), 0);
     for (lg_ref ref; (ref = lg_heap_alloc(heap, 64 * LG_KIB)); count++) {
@@ -35,14 +33,13 @@ static void a_full_heap_refuses_and_recovers(void **state)
     unmap_heap(heap);
 }
 
-static void large_pieces_give_their_pages_back(void **state)
+static void large_pieces_give_their_pages_back(void **)
 {
     const uint64_t bytes = 96 * LG_MIB;
     struct lg_heap *heap = map_heap(LG_GIB);
     lg_ref ref = lg_heap_alloc(heap, bytes);
     char *middle = (char *)lg_at(heap, ref) + bytes / 2;
 
-    (void)state;
     *middle = 1;
     lg_heap_free(heap, ref, bytes);
     assert_int_equal(lg_heap_alloc(heap, bytes), ref);
@@ -63,7 +60,7 @@ static void *churn(void *arg)
         lg_ref ref;
         uint32_t bytes;
         uint8_t fill;
-    } held[HELD] = {0};
+    } held[HELD] = {};
 
     for (int turn = 0; turn < 50000; turn++) {
         struct piece *piece = &held[draw(&self->seed, HELD)];
@@ -78,22 +75,21 @@ static void *churn(void *arg)
         piece->ref = lg_heap_alloc(self->heap, piece->bytes);
         memset(lg_at(self->heap, piece->ref), piece->fill, piece->bytes);
     }
-    return NULL;
+    return nullptr;
 }
 
-static void pieces_never_overlap_and_are_used_again(void **state)
+static void pieces_never_overlap_and_are_used_again(void **)
 {
     struct lg_heap *heap = map_heap(LG_GIB);
     struct churner churners[THREADS];
     pthread_t threads[THREADS];
 
-    (void)state;
     for (unsigned i = 0; i < THREADS; i++) {
         churners[i] = (struct churner){heap, i, false};
-        pthread_create(&threads[i], NULL, churn, &churners[i]);
+        pthread_create(&threads[i], nullptr, churn, &churners[i]);
     }
     for (unsigned i = 0; i < THREADS; i++) {
-        pthread_join(threads[i], NULL);
+        pthread_join(threads[i], nullptr);
         assert_false(churners[i].overlapped);
     }
     assert_in_range(lg_load(&heap->used_lines) * LG_LINE, 1, LG_MIB);
@@ -109,5 +105,5 @@ int main(void)
         cmocka_unit_test(pieces_never_overlap_and_are_used_again),
     };
 
-    return cmocka_run_group_tests(tests, NULL, NULL);
+    return cmocka_run_group_tests(tests, nullptr, nullptr);
 }

@@ -36,32 +36,29 @@ static void be_late(struct clocked *engine, uint64_t ns)
     engine->now_ns += ns;
 }
 
-static void it_polls_after_work_and_sleeps_soon_after(void **state)
+static void it_polls_after_work_and_sleeps_soon_after(void **)
 {
     struct clocked engine = start(false);
 
-    (void)state;
     assert_int_equal(after(&engine, MS), LG_IDLE_SLEEP);
     assert_int_equal(work_after(&engine, 2 * MS), LG_IDLE_POLL);
     assert_int_equal(after(&engine, 50 * US), LG_IDLE_POLL);
     assert_int_equal(after(&engine, MS), LG_IDLE_SLEEP);
 }
 
-static void it_never_yields_to_a_rank_that_computes(void **state)
+static void it_never_yields_to_a_rank_that_computes(void **)
 {
     struct clocked engine = start(false);
 
-    (void)state;
     engine.ranks = LG_RANKS_COMPUTE;
     for (int i = 0; i < 10000; i++)
         assert_int_equal(work_after(&engine, 20 * US), LG_IDLE_SLEEP);
 }
 
-static void a_rare_late_yield_is_paid_from_what_yielding_saved(void **state)
+static void a_rare_late_yield_is_paid_from_what_yielding_saved(void **)
 {
     struct clocked engine = start(false);
 
-    (void)state;
     assert_false(lg_idle_note_absence(&engine.idle, engine.now_ns, engine.now_ns + 20 * US));
     for (int i = 1; i < 100000; i++) {
         assert_int_equal(work_after(&engine, 10 * US), LG_IDLE_POLL);
@@ -70,13 +67,12 @@ static void a_rare_late_yield_is_paid_from_what_yielding_saved(void **state)
     }
 }
 
-static void yields_that_are_always_late_cost_little_and_are_tried_again(void **state)
+static void yields_that_are_always_late_cost_little_and_are_tried_again(void **)
 {
     struct clocked engine = start(false);
     const uint64_t passes = 100000;
     uint64_t lost_ns = 0;
 
-    (void)state;
     for (uint64_t i = 0; i < passes; i++) {
         if (work_after(&engine, 10 * US) == LG_IDLE_POLL) {
             be_late(&engine, 3 * MS);
@@ -86,11 +82,10 @@ static void yields_that_are_always_late_cost_little_and_are_tried_again(void **s
     assert_in_range(lost_ns, 30 * MS, passes * 5 * US);
 }
 
-static void a_debt_ends_soon_after_the_ranks_stop_computing(void **state)
+static void a_debt_ends_soon_after_the_ranks_stop_computing(void **)
 {
     struct clocked engine = start(false);
 
-    (void)state;
     be_late(&engine, 10 * MS);
     for (int i = 0; i < 100; i++)
         assert_int_equal(work_after(&engine, i % 10 ? 100 * US : MS), LG_IDLE_SLEEP);
@@ -99,9 +94,8 @@ static void a_debt_ends_soon_after_the_ranks_stop_computing(void **state)
     assert_int_equal(after(&engine, 0), LG_IDLE_POLL);
 }
 
-static void a_debt_ends_although_rounds_on_a_crowded_core_are_slow(void **state)
+static void a_debt_ends_although_rounds_on_a_crowded_core_are_slow(void **)
 {
-    (void)state;
     for (int crowded = 0; crowded < 2; crowded++) {
         struct clocked engine = start(false);
 
@@ -113,11 +107,10 @@ static void a_debt_ends_although_rounds_on_a_crowded_core_are_slow(void **state)
     }
 }
 
-static void a_wait_for_the_network_is_no_pause(void **state)
+static void a_wait_for_the_network_is_no_pause(void **)
 {
     struct clocked engine = start(false);
 
-    (void)state;
     be_late(&engine, 10 * MS);
     engine.ranks = LG_RANKS_DOZE;
     for (int i = 0; i < 6; i++)
@@ -125,11 +118,10 @@ static void a_wait_for_the_network_is_no_pause(void **state)
     assert_int_equal(after(&engine, 0), LG_IDLE_POLL);
 }
 
-static void it_watches_the_fabric_for_a_while_once_all_ranks_doze(void **state)
+static void it_watches_the_fabric_for_a_while_once_all_ranks_doze(void **)
 {
     struct clocked engine = start(false);
 
-    (void)state;
     engine.ranks = LG_RANKS_DOZE;
     be_late(&engine, 10 * MS);
     assert_int_equal(after(&engine, 0), LG_IDLE_WATCH);
@@ -140,11 +132,10 @@ static void it_watches_the_fabric_for_a_while_once_all_ranks_doze(void **state)
     assert_int_equal(after(&engine, US), LG_IDLE_SLEEP);
 }
 
-static void a_burst_is_followed_by_one_nap(void **state)
+static void a_burst_is_followed_by_one_nap(void **)
 {
     struct clocked engine = start(false);
 
-    (void)state;
     engine.ranks = LG_RANKS_COMPUTE;
     lg_idle_note_work(&engine.idle, engine.now_ns += 5 * MS, true);
     assert_int_equal(after(&engine, US), LG_IDLE_NAP);
@@ -152,11 +143,10 @@ static void a_burst_is_followed_by_one_nap(void **state)
     assert_int_equal(after(&engine, LG_NAP_NS), LG_IDLE_SLEEP);
 }
 
-static void its_own_core_is_polled_unless_the_job_is_quiet_or_it_competes(void **state)
+static void its_own_core_is_polled_unless_the_job_is_quiet_or_it_competes(void **)
 {
     struct clocked engine = start(true);
 
-    (void)state;
     assert_int_equal(work_after(&engine, 5 * MS), LG_IDLE_POLL);
     assert_int_equal(after(&engine, 500 * MS), LG_IDLE_POLL);
     assert_int_equal(after(&engine, 2 * LG_NS_PER_S), LG_IDLE_SLEEP);
@@ -165,12 +155,11 @@ static void its_own_core_is_polled_unless_the_job_is_quiet_or_it_competes(void *
     assert_int_equal(after(&engine, 0), LG_IDLE_SLEEP);
 }
 
-static void a_poller_sleeps_only_while_its_yields_keep_being_late(void **state)
+static void a_poller_sleeps_only_while_its_yields_keep_being_late(void **)
 {
-    struct lg_shyness shyness = {0};
+    struct lg_shyness shyness = {};
     uint64_t now_ns = LG_NS_PER_S, late = 0;
 
-    (void)state;
     for (int i = 0; i < 10000; i++) {
         const uint64_t took_ns = i % 100 ? 3 * US : 3 * MS;
 
@@ -188,24 +177,22 @@ static void a_poller_sleeps_only_while_its_yields_keep_being_late(void **state)
     assert_false(lg_is_shy(&shyness, now_ns + LG_NS_PER_S));
 }
 
-static void shyness_ends_soon_after_a_short_cause(void **state)
+static void shyness_ends_soon_after_a_short_cause(void **)
 {
-    struct lg_shyness shyness = {0};
+    struct lg_shyness shyness = {};
     uint64_t now_ns = LG_NS_PER_S;
 
-    (void)state;
     for (int i = 0; i < 10; i++, now_ns += 3 * MS)
         lg_shyness_note_yield(&shyness, now_ns, now_ns + 3 * MS);
     assert_true(lg_is_shy(&shyness, now_ns + MS));
     assert_false(lg_is_shy(&shyness, now_ns + 5 * MS));
 }
 
-static void holding_the_core_in_vain_becomes_rare(void **state)
+static void holding_the_core_in_vain_becomes_rare(void **)
 {
     struct clocked engine = start(false);
     unsigned held = 0;
 
-    (void)state;
     assert_false(lg_idle_hold(&engine.idle, engine.now_ns));
     engine.ranks = LG_RANKS_DOZE;
     after(&engine, 0);
@@ -219,11 +206,10 @@ static void holding_the_core_in_vain_becomes_rare(void **state)
     assert_in_range(held, 1, 300);
 }
 
-static void a_mute_fabric_is_polled_ever_more_slowly(void **state)
+static void a_mute_fabric_is_polled_ever_more_slowly(void **)
 {
     struct clocked engine = start(false);
 
-    (void)state;
     assert_int_equal(lg_idle_poll_interval(&engine.idle, engine.now_ns), 20 * US);
     assert_in_range(lg_idle_poll_interval(&engine.idle, engine.now_ns + MS), 21 * US, 500 * US);
     assert_int_equal(lg_idle_poll_interval(&engine.idle, engine.now_ns + LG_NS_PER_S), MS);
@@ -248,5 +234,5 @@ int main(void)
         cmocka_unit_test(a_mute_fabric_is_polled_ever_more_slowly),
     };
 
-    return cmocka_run_group_tests(tests, NULL, NULL);
+    return cmocka_run_group_tests(tests, nullptr, nullptr);
 }

@@ -29,7 +29,7 @@ static int64_t pick(int64_t low, int64_t high)
 
 static struct lg_layout *finish(struct lg_layout_builder *builder, int64_t extent)
 {
-    struct lg_layout *layout = NULL;
+    struct lg_layout *layout = nullptr;
 
     assert_int_equal(lg_layout_finish(builder, extent, &layout), 0);
     assert_int_equal(lg_layout_check(layout, layout->bytes), 0);
@@ -38,7 +38,7 @@ static struct lg_layout *finish(struct lg_layout_builder *builder, int64_t exten
 
 static struct lg_layout *block(uint64_t bytes)
 {
-    struct lg_layout_builder builder = {0};
+    struct lg_layout_builder builder = {};
 
     lg_layout_add_block(&builder, 0, bytes);
     return finish(&builder, (int64_t)bytes);
@@ -48,7 +48,7 @@ static struct lg_layout *block(uint64_t bytes)
 static struct lg_layout *vector(struct lg_layout *element, uint64_t length, uint64_t count,
                                 int64_t stride)
 {
-    struct lg_layout_builder builder = {0};
+    struct lg_layout_builder builder = {};
 
     lg_layout_use(&builder, element);
     lg_layout_add(&builder, 0, length, count, stride);
@@ -80,7 +80,7 @@ static void free_model(struct model *model)
 static struct model *random_model(int depth)
 {
     struct model *model = calloc(1, sizeof(*model));
-    struct lg_layout_builder builder = {0};
+    struct lg_layout_builder builder = {};
 
     assert_non_null(model);
     if (!depth) {
@@ -159,9 +159,8 @@ static void check_copies(const struct model *model, size_t from, size_t bytes)
     test_free(packed);
 }
 
-static void any_range_of_any_layout_agrees_with_the_model(void **state)
+static void any_range_of_any_layout_agrees_with_the_model(void **)
 {
-    (void)state;
     for (unsigned round = 0; round < 1500; round++) {
         seed = round;
         struct model *model = random_model((int)pick(1, 4));
@@ -180,11 +179,10 @@ static void any_range_of_any_layout_agrees_with_the_model(void **state)
 }
 
 /* Whatever a changed layout that passes the check lists must lie within its stated bounds. */
-static void a_damaged_layout_is_refused_or_stays_in_bounds(void **state)
+static void a_damaged_layout_is_refused_or_stays_in_bounds(void **)
 {
     unsigned refused = 0, passed = 0;
 
-    (void)state;
     for (unsigned round = 0; round < 3000; round++) {
         seed = round;
         struct model *model = random_model((int)pick(1, 3));
@@ -209,11 +207,10 @@ static void a_damaged_layout_is_refused_or_stays_in_bounds(void **state)
     assert_true(refused > 1000 && passed > 100);
 }
 
-static void a_group_that_holds_itself_is_refused(void **state)
+static void a_group_that_holds_itself_is_refused(void **)
 {
     struct lg_layout *layout = vector(vector(block(1), 1, 2, 2), 1, 2, 9);
 
-    (void)state;
     assert_int_equal(layout->root.members, 1);
     assert_int_equal(lg_layout_check(layout, layout->bytes - 1), -EPROTO);
     layout->parts[0] = (struct lg_layout_part){.count = 1, .size = 2, .members = 1};
@@ -221,13 +218,12 @@ static void a_group_that_holds_itself_is_refused(void **state)
     free(layout);
 }
 
-static void nested_vectors_stay_small_and_seek_at_once(void **state)
+static void nested_vectors_stay_small_and_seek_at_once(void **)
 {
     struct lg_layout *layout = vector(block(8), 3, 10000, 80);
     struct iovec last;
     size_t count = 1;
 
-    (void)state;
     layout = vector(vector(layout, 1, 10000, 1000000), 1, 10000, 20000000000);
     assert_true(layout->bytes <= 256);
     assert_int_equal(layout->blocks, 1000000000000);
@@ -236,11 +232,10 @@ static void nested_vectors_stay_small_and_seek_at_once(void **state)
     free(layout);
 }
 
-static void regular_lists_collapse(void **state)
+static void regular_lists_collapse(void **)
 {
-    struct lg_layout_builder builder = {0};
+    struct lg_layout_builder builder = {};
 
-    (void)state;
     for (int64_t stride = 8; stride <= 16; stride += 8) {
         for (int64_t i = 0; i < 1000; i++)
             lg_layout_add_block(&builder, i * stride, 8);
@@ -252,12 +247,11 @@ static void regular_lists_collapse(void **state)
     }
 }
 
-static void nesting_is_refused_past_the_limit_and_not_before(void **state)
+static void nesting_is_refused_past_the_limit_and_not_before(void **)
 {
     struct lg_layout *layout = block(1);
-    struct lg_layout_builder builder = {0};
+    struct lg_layout_builder builder = {};
 
-    (void)state;
     for (int depth = 1; depth <= LG_LAYOUT_MOST_DEPTH + 1; depth++) {
         struct lg_layout *inner = layout;
 
@@ -281,5 +275,5 @@ int main(void)
         cmocka_unit_test(nesting_is_refused_past_the_limit_and_not_before),
     };
 
-    return cmocka_run_group_tests(tests, NULL, NULL);
+    return cmocka_run_group_tests(tests, nullptr, nullptr);
 }

@@ -11,41 +11,37 @@ static bool lingers_after(struct lg_lingering *lingering, uint32_t sends, uint64
     return lg_lingers(lingering);
 }
 
-static void a_thread_that_waits_at_once_keeps_the_core(void **state)
+static void a_thread_that_waits_at_once_keeps_the_core(void **)
 {
-    struct lg_lingering lingering = {0};
+    struct lg_lingering lingering = {};
 
-    (void)state;
     for (int i = 0; i < 1000; i++)
         assert_false(lingers_after(&lingering, 1, US));
 }
 
-static void a_thread_that_computes_after_some_sends_gives_way(void **state)
+static void a_thread_that_computes_after_some_sends_gives_way(void **)
 {
-    struct lg_lingering lingering = {0};
+    struct lg_lingering lingering = {};
 
-    (void)state;
     for (int i = 0; i < 1000; i++) {
         assert_true(lingers_after(&lingering, 1, 30 * US));
         assert_true(lingers_after(&lingering, 1, US));
     }
 }
 
-static void a_burst_stays_whole_however_long_the_work_after_it(void **state)
+static void a_burst_stays_whole_however_long_the_work_after_it(void **)
 {
-    struct lg_lingering lingering = {0};
+    struct lg_lingering lingering = {};
 
-    (void)state;
     for (uint32_t sends = 16; sends; sends *= 2)
         assert_false(lingers_after(&lingering, sends, LG_NS_PER_S));
 }
 
-static void a_long_habit_changes_within_a_few_sends(void **state)
+static void a_long_habit_changes_within_a_few_sends(void **)
 {
-    struct lg_lingering lingering = {0};
+    struct lg_lingering lingering = {};
     int sends = 1;
 
-    (void)state;
     for (int i = 0; i < 1000; i++)
         lingers_after(&lingering, 1, LG_NS_PER_S);
     while (sends < 1000 && lingers_after(&lingering, 1, US))
@@ -57,11 +53,10 @@ static void a_long_habit_changes_within_a_few_sends(void **state)
     assert_true(lingers_after(&lingering, 1, LG_NS_PER_S));
 }
 
-static void a_wait_without_a_send_counts_for_nothing(void **state)
+static void a_wait_without_a_send_counts_for_nothing(void **)
 {
-    struct lg_lingering lingering = {0};
+    struct lg_lingering lingering = {};
 
-    (void)state;
     assert_false(lingers_after(&lingering, 0, LG_NS_PER_S));
 }
 
@@ -75,5 +70,5 @@ int main(void)
         cmocka_unit_test(a_wait_without_a_send_counts_for_nothing),
     };
 
-    return cmocka_run_group_tests(tests, NULL, NULL);
+    return cmocka_run_group_tests(tests, nullptr, nullptr);
 }

@@ -42,7 +42,7 @@ static void *model_take(struct model *model, const struct lg_key *key)
     for (unsigned at = 0; at < model->count; at++)
         if (fits(&model->entries[at].key, key))
             return model_remove(model, at);
-    return NULL;
+    return nullptr;
 }
 
 static struct lg_block *new_message(struct lg_heap *heap, struct lg_key key)
@@ -104,11 +104,10 @@ static void withdraw(struct trial *trial)
             model_remove(&trial->messages, draw(&trial->seed, trial->messages.count)));
 }
 
-static void it_matches_as_the_model_does(void **state)
+static void it_matches_as_the_model_does(void **)
 {
     static struct trial trial;
 
-    (void)state;
     for (unsigned seed = 0; seed < 40; seed++) {
         trial = (struct trial){map_heap(64 * LG_MIB), .seed = seed, .variety = 1U << seed % 8};
         for (uint32_t turn = 0; turn < 6000; turn++) {
@@ -122,14 +121,13 @@ static void it_matches_as_the_model_does(void **state)
 }
 
 /* A search of the queue would take hours here, far beyond the test's timeout. */
-static void a_long_queue_slows_no_kind_of_receive_and_gives_its_table_back(void **state)
+static void a_long_queue_slows_no_kind_of_receive_and_gives_its_table_back(void **)
 {
     const int32_t count = 300000;
     struct lg_heap *heap = map_heap(LG_GIB);
-    struct lg_matcher matcher = {0};
+    struct lg_matcher matcher = {};
     struct lg_block *message;
 
-    (void)state;
     for (int32_t i = 0; i < count; i++)
         assert_int_equal(
             lg_match_add_message(heap, &matcher, new_message(heap, (struct lg_key){0, i, i})), 0);
@@ -153,5 +151,5 @@ int main(void)
         cmocka_unit_test(a_long_queue_slows_no_kind_of_receive_and_gives_its_table_back),
     };
 
-    return cmocka_run_group_tests(tests, NULL, NULL);
+    return cmocka_run_group_tests(tests, nullptr, nullptr);
 }

@@ -11,7 +11,7 @@ static uint8_t theirs[SPAN], expected[SPAN], packed[SPAN], reference[SPAN];
 
 static lg_ref strided(struct lg_heap *heap, uint64_t block_bytes, int64_t extent)
 {
-    struct lg_layout_builder builder = {0};
+    struct lg_layout_builder builder = {};
     struct lg_layout *layout;
     lg_ref ref;
 
@@ -64,15 +64,13 @@ static void try_way(enum lg_way way)
     unmap_heap(heap);
 }
 
-static void system_calls_copy_exactly_the_layout(void **state)
+static void system_calls_copy_exactly_the_layout(void **)
 {
-    (void)state;
     try_way(LG_WAY_SYSCALL);
 }
 
-static void a_memory_descriptor_copies_exactly_the_layout(void **state)
+static void a_memory_descriptor_copies_exactly_the_layout(void **)
 {
-    (void)state;
     try_way(LG_WAY_PROCFS);
 }
 
@@ -83,5 +81,5 @@ int main(void)
         cmocka_unit_test(a_memory_descriptor_copies_exactly_the_layout),
     };
 
-    return cmocka_run_group_tests(tests, NULL, NULL);
+    return cmocka_run_group_tests(tests, nullptr, nullptr);
 }

@@ -58,11 +58,10 @@ static void check_integers(enum lg_isa isa, uint32_t type, uint32_t op, unsigned
     assert_int_equal(out[1 + MOST * bytes], 0x5a);
 }
 
-static void integers_wrap_and_keep_their_sign_at_any_alignment(void **state)
+static void integers_wrap_and_keep_their_sign_at_any_alignment(void **)
 {
     unsigned seed = 1;
 
-    (void)state;
     for (enum lg_isa isa = 0; isa <= lg_reduce_isa(); isa++)
         for (uint32_t type = LUGGER_INT8; type <= LUGGER_UINT64; type++)
             for (uint32_t op = LUGGER_SUM; op <= LUGGER_NO_OP; op++)
@@ -82,12 +81,11 @@ static void fill_reals(uint32_t type, void *data, unsigned *seed)
     }
 }
 
-static void every_cpu_gets_the_same_bits_also_in_place(void **state)
+static void every_cpu_gets_the_same_bits_also_in_place(void **)
 {
     static double left[2 * MOST], right[2 * MOST], single[2 * MOST], out[2 * MOST];
     unsigned seed = 2;
 
-    (void)state;
     for (uint32_t type = LUGGER_FLOAT; type <= LUGGER_DOUBLE_COMPLEX; type++) {
         for (uint32_t op = LUGGER_SUM; op <= LUGGER_MIN && lg_reduce_defined(type, op); op++) {
             const size_t bytes = lg_type_bytes(type);
@@ -115,9 +113,8 @@ static void every_cpu_gets_the_same_bits_also_in_place(void **state)
         assert_true(result == (expected));                \
     } while (0)
 
-static void wide_and_complex_types_compute_in_their_own_precision(void **state)
+static void wide_and_complex_types_compute_in_their_own_precision(void **)
 {
-    (void)state;
     CHECK(float, LUGGER_FLOAT, LUGGER_MAX, -2.5F, -1.5F, -1.5F);
     CHECK(double, LUGGER_DOUBLE, LUGGER_MIN, 3, -4, -4);
     CHECK(double, LUGGER_DOUBLE, LUGGER_PROD, 1.5, -4, -6);
@@ -128,7 +125,7 @@ static void wide_and_complex_types_compute_in_their_own_precision(void **state)
     CHECK(long double complex, LG_LONG_DOUBLE_COMPLEX, LUGGER_PROD, I, I, -1);
 }
 
-static void pairs_are_packed_and_a_tie_goes_to_the_lower_index(void **state)
+static void pairs_are_packed_and_a_tie_goes_to_the_lower_index(void **)
 {
     struct __attribute__((packed)) pair {
         double value;
@@ -140,16 +137,14 @@ static void pairs_are_packed_and_a_tie_goes_to_the_lower_index(void **state)
     const struct pair least[] = {{1, 7}, {2, 4}, {3, 4}, {3, 1}};
     struct pair out[4];
 
-    (void)state;
     lg_reduce(LG_DOUBLE_INT, LG_MAXLOC, out, left, right, 4);
     assert_memory_equal(out, most, sizeof(out));
     lg_reduce(LG_DOUBLE_INT, LG_MINLOC, out, left, right, 4);
     assert_memory_equal(out, least, sizeof(out));
 }
 
-static void what_has_no_meaning_is_not_defined(void **state)
+static void what_has_no_meaning_is_not_defined(void **)
 {
-    (void)state;
     assert_false(lg_reduce_defined(LUGGER_DOUBLE, LUGGER_BAND));
     assert_false(lg_reduce_defined(LUGGER_FLOAT_COMPLEX, LUGGER_MAX));
     assert_false(lg_reduce_defined(LUGGER_INT32, LG_MAXLOC));
@@ -174,5 +169,5 @@ int main(void)
         cmocka_unit_test(what_has_no_meaning_is_not_defined),
     };
 
-    return cmocka_run_group_tests(tests, NULL, NULL);
+    return cmocka_run_group_tests(tests, nullptr, nullptr);
 }

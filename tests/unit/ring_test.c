@@ -35,7 +35,7 @@ static bool put(const struct fixture *fixture, uint32_t producer, uint32_t seria
 {
     struct lg_record head = {bytes, LG_RECORD_EAGER, .to = serial, .from = producer};
     struct lg_record *record =
-        bytes <= LG_INLINE_MOST ? lg_ring_reserve(fixture->ring, bytes) : NULL;
+        bytes <= LG_INLINE_MOST ? lg_ring_reserve(fixture->ring, bytes) : nullptr;
     struct lg_block *block;
 
     if (record) {
@@ -155,12 +155,12 @@ static void *produce(void *arg)
     for (uint32_t serial = 0; serial < RECORDS; serial++)
         if (put(self->fixture, self->number, serial, some_length(&seed)) && !draw(&seed, 8))
             sched_yield();
-    return NULL;
+    return nullptr;
 }
 
 static void consume(const struct fixture *fixture)
 {
-    uint32_t next_serials[PRODUCERS] = {0};
+    uint32_t next_serials[PRODUCERS] = {};
 
     for (uint32_t left = PRODUCERS * RECORDS; left;) {
         if (lg_ring_has_record(fixture->ring) && take(fixture, next_serials))
@@ -178,11 +178,11 @@ static void threads_lose_and_repeat_nothing(void **state)
 
     for (uint32_t i = 0; i < PRODUCERS; i++) {
         producers[i] = (struct producer){*state, i};
-        pthread_create(&threads[i], NULL, produce, &producers[i]);
+        pthread_create(&threads[i], nullptr, produce, &producers[i]);
     }
     consume(*state);
     for (uint32_t i = 0; i < PRODUCERS; i++)
-        pthread_join(threads[i], NULL);
+        pthread_join(threads[i], nullptr);
 }
 
 static void processes_lose_and_repeat_nothing(void **state)
@@ -194,7 +194,7 @@ static void processes_lose_and_repeat_nothing(void **state)
         }
     }
     consume(*state);
-    while (wait(NULL) > 0)
+    while (wait(nullptr) > 0)
         ;
 }
 
@@ -210,5 +210,5 @@ int main(void)
         WITH_RING(processes_lose_and_repeat_nothing),
     };
 
-    return cmocka_run_group_tests(tests, NULL, NULL);
+    return cmocka_run_group_tests(tests, nullptr, nullptr);
 }

@@ -25,7 +25,7 @@ static void assert_says(const struct lg_error *err, const char *part)
         fail_msg("'%s' lacks '%s'", err->text, part);
 }
 
-static void values_are_read_as_people_write_them(void **state)
+static void values_are_read_as_people_write_them(void **)
 {
     static const char *const cases[][3] = {
         {"memory-budget", "4096", "4K"},
@@ -49,7 +49,6 @@ static void values_are_read_as_people_write_them(void **state)
     struct lg_settings settings;
     struct lg_error err;
 
-    (void)state;
     lg_settings_defaults(&settings);
     for (size_t i = 0; i < LG_COUNT(cases); i++) {
         assert_int_equal(lg_settings_set(&settings, cases[i][0], cases[i][1], &err), 0);
@@ -58,14 +57,14 @@ static void values_are_read_as_people_write_them(void **state)
     }
 }
 
-static void a_bad_value_is_named_and_changes_nothing(void **state)
+static void a_bad_value_is_named_and_changes_nothing(void **)
 {
     static const char *const cases[][3] = {
         {"memory-budget", "1,5G", "'1,5G' is not a size"},
         {"memory-budget", "-1", "is not a size"},
         {"memory-budget", "99999999999999999999", "is not a size"},
         {"memory-budget", "9999999T", "is not a size"},
-        {"memory-budget", NULL, "needs a value: SIZE"},
+        {"memory-budget", nullptr, "needs a value: SIZE"},
         {"peer-timeout", "0", "above zero"},
         {"peer-timeout", "1 fortnight", "500ms, 30s or 2min"},
         {"ports", "9-3", "range of ports"},
@@ -81,7 +80,6 @@ static void a_bad_value_is_named_and_changes_nothing(void **state)
     struct lg_settings settings, defaults;
     struct lg_error err;
 
-    (void)state;
     lg_settings_defaults(&defaults);
     lg_settings_defaults(&settings);
     for (size_t i = 0; i < LG_COUNT(cases); i++) {
@@ -94,12 +92,11 @@ static void a_bad_value_is_named_and_changes_nothing(void **state)
     }
 }
 
-static void what_is_formatted_parses_back(void **state)
+static void what_is_formatted_parses_back(void **)
 {
     char text[LG_VALUE_BYTES];
     struct lg_error err;
 
-    (void)state;
     srandom(1);
     for (int i = 0; i < 2000; i++) {
         const uint64_t number = ((uint64_t)random() + 1) << (random() % 31);
@@ -120,12 +117,11 @@ static void what_is_formatted_parses_back(void **state)
     }
 }
 
-static void variables_override_defaults_and_a_stray_one_is_named(void **state)
+static void variables_override_defaults_and_a_stray_one_is_named(void **)
 {
     struct lg_settings settings;
     struct lg_error err;
 
-    (void)state;
     clearenv();
     setenv("LUGGER_PEER_TIMEOUT", "5s", 1);
     setenv("LUGGER_ROOT", "/opt/lugger", 1);
@@ -140,13 +136,12 @@ static void variables_override_defaults_and_a_stray_one_is_named(void **state)
     assert_says(&err, "LUGGER_PORTS: 'x'");
 }
 
-static void a_policy_overrides_only_what_it_gives(void **state)
+static void a_policy_overrides_only_what_it_gives(void **)
 {
     struct lg_settings job, policy;
     struct lg_error err;
     char text[256];
 
-    (void)state;
     lg_settings_defaults(&job);
     lg_settings_set(&job, "provider", "psm2", &err);
     lg_settings_set(&job, "interface", "ib0", &err);
@@ -157,12 +152,11 @@ static void a_policy_overrides_only_what_it_gives(void **state)
     assert_string_equal(text, "provider=tcp\ninterface=ib0\nports=5-6\n");
 }
 
-static void settings_from_another_process_are_checked(void **state)
+static void settings_from_another_process_are_checked(void **)
 {
     struct lg_settings settings;
     struct lg_error err;
 
-    (void)state;
     lg_settings_defaults(&settings);
     memset(settings.interface, 'x', sizeof(settings.interface));
     assert_int_equal(lg_settings_check(&settings, &err), -EPROTO);
@@ -178,11 +172,10 @@ static void settings_from_another_process_are_checked(void **state)
     assert_int_equal(lg_settings_check(&settings, &err), -EPROTO);
 }
 
-static void only_a_near_word_is_suggested(void **state)
+static void only_a_near_word_is_suggested(void **)
 {
     struct lg_suggestion near = {.typed = "stauts"}, far = {.typed = "xyz"};
 
-    (void)state;
     assert_int_equal(lg_word_distance("Peer_Timeout", "peer-timeout"), 0);
     assert_int_equal(lg_word_distance("kitten", "sitting"), 3);
     lg_suggest(&near, "status");
@@ -204,5 +197,5 @@ int main(void)
         cmocka_unit_test(only_a_near_word_is_suggested),
     };
 
-    return cmocka_run_group_tests(tests, NULL, NULL);
+    return cmocka_run_group_tests(tests, nullptr, nullptr);
 }

@@ -20,7 +20,7 @@ static inline uint32_t draw(unsigned *seed, uint32_t limit)
 /* Shared, so that forked children use it too. */
 static inline struct lg_heap *map_heap(uint64_t bytes)
 {
-    struct lg_heap *heap = mmap(NULL, bytes, PROT_READ | PROT_WRITE,
+    struct lg_heap *heap = mmap(nullptr, bytes, PROT_READ | PROT_WRITE,
                                 MAP_SHARED | MAP_ANONYMOUS | MAP_NORESERVE, -1, 0);
 
     assert_ptr_not_equal(heap, MAP_FAILED);

@@ -14,7 +14,7 @@
 /* A command's own options, then those of its settings, then --help. */
 struct flags {
     struct lg_option options[MOST_FLAGS];
-    const struct lg_setting *settings[MOST_FLAGS]; /* NULL for the others. */
+    const struct lg_setting *settings[MOST_FLAGS]; /* nullptr for the others. */
     size_t count;
 };
 
@@ -24,13 +24,13 @@ static void collect_flags(const struct lg_command *command, struct flags *flags)
     for (const struct lg_option *option = command->options; option && option->name; option++)
         flags->options[flags->count++] = *option;
     assert(flags->count <= LG_MOST_OPTIONS);
-    for (const struct lg_setting *s = NULL; (s = lg_setting_next(s, command->scopes));) {
+    for (const struct lg_setting *s = nullptr; (s = lg_setting_next(s, command->scopes));) {
         const char letter = strcmp(s->name, "provider") == 0 ? 'p' : 0; /* As in fi_pingpong. */
 
         flags->settings[flags->count] = s;
         flags->options[flags->count++] = (struct lg_option){s->name, letter, s->argument, s->help};
     }
-    flags->options[flags->count++] = (struct lg_option){"help", 'h', NULL, "Show this text."};
+    flags->options[flags->count++] = (struct lg_option){"help", 'h', nullptr, "Show this text."};
 }
 
 static void describe_for_getopt(const struct flags *flags, struct option *names, char *letters)
@@ -40,7 +40,7 @@ static void describe_for_getopt(const struct flags *flags, struct option *names,
         const struct lg_option *option = &flags->options[i];
         const int bare = flags->settings[i] ? optional_argument : no_argument;
 
-        names[i] = (struct option){option->name, option->value ? required_argument : bare, NULL,
+        names[i] = (struct option){option->name, option->value ? required_argument : bare, nullptr,
                                    FIRST_CODE + (int)i};
         if (option->letter) {
             *letters++ = option->letter;
@@ -131,7 +131,7 @@ static int take_flag(const struct lg_command *command, const struct flags *flags
 int lg_command_parse(const struct lg_command *command, char **argv, struct lg_arguments *arguments,
                      struct lg_error *err)
 {
-    struct option names[MOST_FLAGS + 1] = {{0}};
+    struct option names[MOST_FLAGS + 1] = {{}};
     char letters[2 * MOST_FLAGS + 3] = "", **words = argv + 1;
     struct flags flags;
     int count = 0, rc = 0;
@@ -144,7 +144,7 @@ int lg_command_parse(const struct lg_command *command, char **argv, struct lg_ar
         count++;
     for (optind = 0; rc == 0;) {
         const char *word = *arguments->operands;
-        const int code = getopt_long(count, words, letters, names, NULL);
+        const int code = getopt_long(count, words, letters, names, nullptr);
 
         arguments->operands = words + optind;
         if (code == -1)

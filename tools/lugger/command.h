@@ -11,26 +11,26 @@
 struct lg_option {
     const char *name;  /* Without the dashes. */
     char letter;       /* Or 0. */
-    const char *value; /* Such as "FILE", or NULL if it takes none. "A B" takes two. */
+    const char *value; /* Such as "FILE", or nullptr if it takes none. "A B" takes two. */
     const char *help;
 };
 
 struct lg_arguments {
-    /* By index in the command's options: NULL if not given, and "" for one without a value. */
+    /* By index in the command's options: nullptr if not given, and "" for one without a value. */
     const char *values[LG_MOST_OPTIONS];
     const char *second_value; /* Of the one option that takes two. */
     /* Defaults, then variables, then flags. The flags are exported as variables too. */
     struct lg_settings settings;
-    char **operands; /* What follows the options, up to a NULL. */
+    char **operands; /* What follows the options, up to a nullptr. */
 };
 
 struct lg_command {
     const char *name;
     const char *summary;     /* One line, for the list of commands. */
-    const char *operands;    /* Such as "PROGRAM [ARGUMENT...]", or NULL if it takes none. */
-    const char *description; /* Whole lines for --help, or NULL. */
+    const char *operands;    /* Such as "PROGRAM [ARGUMENT...]", or nullptr if it takes none. */
+    const char *description; /* Whole lines for --help, or nullptr. */
     const char *example;
-    const struct lg_option *options; /* Up to one without a name, or NULL. */
+    const struct lg_option *options; /* Up to one without a name, or nullptr. */
     unsigned scopes;                 /* enum lg_scope bits: the settings that it has flags for. */
     /* Returns the exit status, or a negative errno value and a message. The caller prints that and
      * exits with LG_EXIT_USAGE for -EINVAL, else with 1. */
@@ -53,6 +53,6 @@ int lg_command_parse(const struct lg_command *command, char **argv, struct lg_ar
 void lg_command_print_help(const struct lg_command *command, FILE *out);
 
 /* Reads the value of the flag `name`, a whole number from `least` to `most`, which is at most
- * INT32_MAX. If `text` is NULL, *number keeps its default. */
+ * INT32_MAX. If `text` is nullptr, *number keeps its default. */
 int lg_command_count(const char *name, const char *text, uint32_t least, uint32_t most,
                      uint32_t *number, struct lg_error *err);

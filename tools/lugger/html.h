@@ -7,7 +7,7 @@
 #include <stddef.h>
 #include <stdio.h>
 
-/* Everything up to and including the heading. `style` is more CSS, or NULL. */
+/* Everything up to and including the heading. `style` is more CSS, or nullptr. */
 void lg_html_begin(FILE *out, const char *title, const char *style);
 void lg_html_end(FILE *out);
 

@@ -15,7 +15,7 @@ static const struct lg_command *const commands[] = {
     &lg_doctor_command,
     &lg_bench_command,
     &lg_pingpong_command,
-    NULL,
+    nullptr,
 };
 
 static void print_overview(FILE *out)
@@ -50,7 +50,7 @@ static const struct lg_command *find_command(const char *name, struct lg_error *
                      name);
     else
         lg_error_set(err, EINVAL, "'%.80s' is no command; see 'lugger --help'", name);
-    return NULL;
+    return nullptr;
 }
 
 /* What every rank of a job would say alike is said by the first alone. */
@@ -110,7 +110,7 @@ static int dispatch(char **argv, const struct lg_command **command, struct lg_er
 
 int main(int argc, char **argv)
 {
-    const struct lg_command *command = NULL;
+    const struct lg_command *command = nullptr;
     struct lg_error err;
     int rc;
 

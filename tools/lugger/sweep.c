@@ -50,7 +50,7 @@ int lg_sweep_parse(const struct lg_arguments *arguments, uint64_t most_bytes,
 
     assert(most_bytes < UINT64_C(1) << (LG_MOST_SIZES - 1));
     *sweep = (struct lg_sweep){.method = {LG_AUTOMATIC, LG_AUTOMATIC, USUAL_TIME_NS, USUAL_WINDOW,
-                                          .validate = values[LG_SWEEP_VALIDATE] != NULL}};
+                                          .validate = values[LG_SWEEP_VALIDATE] != nullptr}};
     if (values[LG_SWEEP_TIME] &&
         lg_parse_duration(values[LG_SWEEP_TIME], &method->time_ns, &why) < 0)
         return lg_fail(err, EINVAL, "--time: %s", why.text);

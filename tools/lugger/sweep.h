@@ -23,7 +23,7 @@ enum {
     {"iterations", 'i', "N", "Timed steps at each size. Unset: as many as fit in --time."}, \
     {"warmup", 'x', "N", "Untimed steps before them. Unset: a fifth of --time."}, \
     {"window-size", 'W', "N", "Messages in flight for bandwidth and rate (64), within 16 MiB."}, \
-    {"validation", 'c', NULL, "Check every byte. That takes time, so do not quote the figures."}, \
+    {"validation", 'c', nullptr, "Check every byte. That takes time, so do not quote the figures."}, \
     {"time", 0, "TIME", "How long each figure is measured (30ms)."}
 /* clang-format on */
 

@@ -1,7 +1,6 @@
 #include "tools/lugger/text.h"
 
 #include <jansson.h>
-#include <stdbool.h>
 #include <string.h>
 
 /* The length of the character that starts at `text`, or 0 if Jansson knows none. */

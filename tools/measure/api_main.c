@@ -79,7 +79,7 @@ static int run(const char *mode, char **words, struct lg_crew *crew, struct lg_e
 {
     static struct lg_plan plan;
     const bool surveys = strcmp(mode, "survey") == 0;
-    struct lg_buffers buffers = {0};
+    struct lg_buffers buffers = {};
     struct lg_settings settings;
     int rc;
 
@@ -92,7 +92,7 @@ static int run(const char *mode, char **words, struct lg_crew *crew, struct lg_e
     if (rc == 0 && strcmp(mode, "lugger") == 0)
         rc = use_lugger(crew, &plan, &buffers, err);
     else if (rc == 0)
-        rc = use_fabric(crew, surveys ? NULL : &plan, &buffers, err);
+        rc = use_fabric(crew, surveys ? nullptr : &plan, &buffers, err);
     lg_buffers_unmap(&buffers);
     return rc;
 }

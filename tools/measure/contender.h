@@ -28,7 +28,7 @@ struct lg_contender {
     void (*irecv)(void *data, uint64_t bytes, int32_t from, int32_t tag);
     void (*wait)(void); /* For all that was started. */
 
-    /* The rest is NULL where a contender lacks it. */
+    /* The rest is nullptr where a contender lacks it. */
 
     /* A barrier in which early ranks sleep, so that they do not disturb a pair's measurement. */
     void (*rejoin)(void);
@@ -36,7 +36,7 @@ struct lg_contender {
     void (*collective)(enum lg_collective_kind kind, bool blocks, const void *out, void *in,
                        uint64_t bytes);
 
-    /* All ranks make one window of zeros. Returns NULL, or why the library refuses. */
+    /* All ranks make one window of zeros. Returns nullptr, or why the library refuses. */
     const char *(*window_open)(uint64_t bytes);
     void (*window_close)(void);
     void (*lock)(int32_t target); /* Exclusive. */
@@ -47,4 +47,4 @@ struct lg_contender {
     void (*fetch_add)(const int64_t *addend, int64_t *before, int32_t target);
 };
 
-_Noreturn void lg_measure_fail(const char *format, ...) __attribute__((format(printf, 1, 2)));
+[[noreturn]] void lg_measure_fail(const char *format, ...) __attribute__((format(printf, 1, 2)));

@@ -95,7 +95,7 @@ int lg_crew_gather(struct lg_crew *crew, const void *mine, void *all, uint64_t b
 
 int lg_crew_agree(struct lg_crew *crew, int rc, struct lg_error *err)
 {
-    struct lg_error mine = {0}, *all = calloc(crew->size, sizeof(*all));
+    struct lg_error mine = {}, *all = calloc(crew->size, sizeof(*all));
 
     if (!all)
         return lg_fail(err, ENOMEM, "out of memory for the results of %d ranks", crew->size);
@@ -117,5 +117,5 @@ void lg_crew_complain(struct lg_crew *crew, const char *program, const struct lg
     if (crew->rank == 0 || !together)
         fprintf(stderr, "%s: %s\n", program, err->text);
     if (together)
-        crew->allgather("", NULL, 0, crew->connection);
+        crew->allgather("", nullptr, 0, crew->connection);
 }

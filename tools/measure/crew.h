@@ -26,7 +26,7 @@ struct lg_crew {
 
     lugger_allgather_fn allgather;
     void *connection;
-    struct lg_pmix *pmix; /* NULL under PMI. */
+    struct lg_pmix *pmix; /* nullptr under PMI. */
     struct lg_pmi pmi;
 };
 
@@ -46,7 +46,7 @@ void lg_crew_complain(struct lg_crew *crew, const char *program, const struct lg
 
 /* All ranks call these, and opening succeeds on all or on none. */
 
-/* Only rank 0 and its partner get an endpoint, and *fabric is NULL in the others. */
+/* Only rank 0 and its partner get an endpoint, and *fabric is nullptr in the others. */
 int lg_fabric_contender_open(struct lg_crew *crew, const struct lg_buffers *buffers,
                              struct lg_contender *contender, const struct lg_fabric **fabric,
                              struct lg_error *err);

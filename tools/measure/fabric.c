@@ -78,15 +78,13 @@ static void wait_for_all(void)
         poll_once();
 }
 
-static void start_send(const void *data, uint64_t bytes, int32_t to, int32_t tag)
+static void start_send(const void *data, uint64_t bytes, int32_t, int32_t)
 {
-    (void)to, (void)tag;
     post((void *)data, bytes, true);
 }
 
-static void start_recv(void *data, uint64_t bytes, int32_t from, int32_t tag)
+static void start_recv(void *data, uint64_t bytes, int32_t, int32_t)
 {
-    (void)from, (void)tag;
     post(data, bytes, false);
 }
 
@@ -109,8 +107,8 @@ static int open_endpoint(struct lg_crew *crew, struct lg_error *err)
         lg_network_choose(&crew->members[crew->rank].network, &crew->interfaces,
                           &crew->members->network, sizeof(*crew->members), (uint32_t)crew->size, 0);
     struct lg_fabric_request request = {
-        .settings = &crew->settings, .ip_interface = *interface ? interface : NULL, .peers = 1};
-    uint8_t(*uuids)[sizeof(request.uuid)] = calloc(crew->size, sizeof(*uuids));
+        .settings = &crew->settings, .ip_interface = *interface ? interface : nullptr, .peers = 1};
+    uint8_t (*uuids)[sizeof(request.uuid)] = calloc(crew->size, sizeof(*uuids));
     int rc;
 
     if (!uuids || getrandom(request.uuid, sizeof(request.uuid), 0) < 0)
@@ -203,5 +201,5 @@ void lg_fabric_contender_close(void)
         return;
     linger();
     bare.fabric->close(bare.fabric);
-    bare.fabric = NULL;
+    bare.fabric = nullptr;
 }

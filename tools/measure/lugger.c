@@ -22,7 +22,7 @@ static void send_now(const void *data, uint64_t bytes, int32_t to, int32_t tag)
 
 static void recv_now(void *data, uint64_t bytes, int32_t from, int32_t tag)
 {
-    must(lugger_recv(job, data, bytes, from, tag, NULL));
+    must(lugger_recv(job, data, bytes, from, tag, nullptr));
 }
 
 static void start_send(const void *data, uint64_t bytes, int32_t to, int32_t tag)
@@ -37,7 +37,7 @@ static void start_recv(void *data, uint64_t bytes, int32_t from, int32_t tag)
 
 static void wait_for_all(void)
 {
-    must(lugger_waitall(job, pending, requests, NULL));
+    must(lugger_waitall(job, pending, requests, nullptr));
     pending = 0;
 }
 
@@ -69,7 +69,7 @@ static const char *window_open(uint64_t bytes)
     must(lugger_window_allocate(job, bytes, &base, &window));
     memset(base, 0, bytes);
     rejoin();
-    return NULL;
+    return nullptr;
 }
 
 static void window_close(void)
@@ -95,14 +95,14 @@ static void put(const void *data, uint64_t bytes, int32_t target)
 
 static void get(void *data, uint64_t bytes, int32_t target)
 {
-    must(lugger_get(window, data, bytes, target, 0, NULL));
+    must(lugger_get(window, data, bytes, target, 0, nullptr));
     must(lugger_window_flush(window, target));
 }
 
 static void fetch_add(const int64_t *addend, int64_t *before, int32_t target)
 {
     must(lugger_fetch_accumulate(window, addend, before, 1, LUGGER_INT64, LUGGER_SUM, target, 0,
-                                 NULL));
+                                 nullptr));
 }
 
 int lg_lugger_contender_open(struct lg_crew *crew, struct lg_contender *contender,
@@ -141,5 +141,5 @@ void lg_lugger_contender_close(void)
 {
     if (job)
         must(lugger_finalize(job));
-    job = NULL;
+    job = nullptr;
 }

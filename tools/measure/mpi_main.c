@@ -56,7 +56,7 @@ static void rejoin(void)
     MPI_Ibarrier(WORLD, &request);
     for (MPI_Test(&request, &done, MPI_STATUS_IGNORE); !done;
          MPI_Test(&request, &done, MPI_STATUS_IGNORE))
-        nanosleep(&pause, NULL);
+        nanosleep(&pause, nullptr);
 }
 
 static void collective(enum lg_collective_kind kind, bool blocks, const void *out, void *in,
@@ -94,7 +94,7 @@ static const char *window_open(uint64_t bytes)
     MPI_Error_class(rc, &rc);
     MPI_Allreduce(&rc, &worst, 1, MPI_INT, MPI_MAX, WORLD);
     if (worst == MPI_SUCCESS)
-        return NULL;
+        return nullptr;
     MPI_Free_mem(window_base);
     MPI_Error_string(worst, strchr(refusal, ' ') + 1, &length);
     return refusal;
@@ -141,7 +141,7 @@ static void prefer_tcp(const struct lg_plan *plan)
     } wishes[] = {
         {"OMPI_MCA_pml", "ob1", "ob1"},       {"OMPI_MCA_btl", "self,tcp", "self,vader,tcp"},
         {"OMPI_MCA_osc", "^ucx", "^ucx"},     {"UCX_TLS", "self,tcp", "self,sm,tcp"},
-        {"MPIR_CVAR_NOLOCAL", "1", NULL},     {"I_MPI_FABRICS", "ofi", NULL},
+        {"MPIR_CVAR_NOLOCAL", "1", nullptr},  {"I_MPI_FABRICS", "ofi", nullptr},
         {"I_MPI_OFI_PROVIDER", "tcp", "tcp"},
     };
     static const char *const interfaces[] = {"OMPI_MCA_btl_tcp_if_include", "UCX_NET_DEVICES"};
@@ -162,11 +162,11 @@ static uint64_t tcp_bytes_received(void)
     uint64_t sum = 0;
 
     for (const struct dirent *entry; descriptors && (entry = readdir(descriptors));) {
-        struct tcp_info info = {0};
+        struct tcp_info info = {};
         socklen_t length = sizeof(info);
 
-        if (entry->d_name[0] != '.' && getsockopt((int)strtol(entry->d_name, NULL, 10), IPPROTO_TCP,
-                                                  TCP_INFO, &info, &length) == 0)
+        if (entry->d_name[0] != '.' && getsockopt((int)strtol(entry->d_name, nullptr, 10),
+                                                  IPPROTO_TCP, TCP_INFO, &info, &length) == 0)
             sum += info.tcpi_bytes_received;
     }
     if (descriptors)
@@ -206,7 +206,7 @@ static void finalize(void)
     const struct timespec pause = {0, 50 * LG_NS_PER_MS};
 
     MPI_Barrier(WORLD);
-    nanosleep(&pause, NULL);
+    nanosleep(&pause, nullptr);
     MPI_Finalize();
 }
 

@@ -32,7 +32,7 @@ const struct lg_test *lg_test_find(const char *name)
     for (size_t i = 0; i < LG_COUNT(tests); i++)
         if (strcmp(name, tests[i].name) == 0)
             return &tests[i];
-    return NULL;
+    return nullptr;
 }
 
 static uint64_t lane_bytes(uint64_t bytes)
@@ -85,7 +85,7 @@ static void *talk(void *arg)
     struct lane *lane = arg;
 
     lg_trial_sample(&lane->trial, lg_step_latency, &lane->figures);
-    return NULL;
+    return nullptr;
 }
 
 static void *wait_for_the_end(void *arg)
@@ -93,7 +93,7 @@ static void *wait_for_the_end(void *arg)
     const struct lg_trial *trial = &((struct lane *)arg)->trial;
 
     trial->via->recv(trial->buffers.in, 0, trial->peer, WAITER_TAG);
-    return NULL;
+    return nullptr;
 }
 
 static void start_lane(struct lane *lane, const struct lg_trial *trial, int32_t tag,
@@ -103,7 +103,7 @@ static void start_lane(struct lane *lane, const struct lg_trial *trial, int32_t 
     lane->trial.tag = tag;
     lane->trial.buffers.out += tag * lane_bytes(trial->bytes);
     lane->trial.buffers.in += tag * lane_bytes(trial->bytes);
-    errno = pthread_create(&lane->thread, NULL, body, lane);
+    errno = pthread_create(&lane->thread, nullptr, body, lane);
     if (errno)
         lg_measure_fail("cannot start a thread: %m");
 }
@@ -122,11 +122,11 @@ static int run_threads(struct lg_trial trial, struct lg_figures *figures)
     for (int i = 0; i < trial.variant; i++)
         start_lane(&talkers[i], &trial, i, talk);
     for (int i = 0; i < trial.variant; i++) {
-        pthread_join(talkers[i].thread, NULL);
+        pthread_join(talkers[i].thread, nullptr);
         means[i] = talkers[i].figures.mean;
     }
     trial.via->send(trial.buffers.out, 0, trial.peer, WAITER_TAG);
-    pthread_join(waiter.thread, NULL);
+    pthread_join(waiter.thread, nullptr);
     lg_figures_of(means, (uint32_t)trial.variant, figures);
     return 1;
 }
@@ -157,7 +157,7 @@ static int run_on_window(const struct lg_test *test, struct lg_trial *trial,
 int lg_test_run(const struct lg_test *test, struct lg_trial trial,
                 struct lg_figures figures[LG_PARTS], const char **refusal)
 {
-    *refusal = NULL;
+    *refusal = nullptr;
     trial.leads = trial.via->rank == trial.leader;
     trial.peer = trial.leads ? trial.partner : trial.leader;
     trial.everyone = test->kind == LG_KIND_COLLECTIVE;

@@ -27,7 +27,7 @@ struct lg_test {
     bool by_mean; /* Its delays come and go, and a median would hide them. */
 };
 
-const struct lg_test *lg_test_find(const char *name); /* Or NULL. */
+const struct lg_test *lg_test_find(const char *name); /* Or nullptr. */
 
 /* The room that the test needs in each buffer. */
 uint64_t lg_test_span(const struct lg_test *test, const struct lg_method *method, uint64_t bytes,

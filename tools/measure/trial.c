@@ -34,7 +34,7 @@ int lg_buffers_map(uint64_t span_bytes, struct lg_buffers *buffers, struct lg_er
 
     errno = ENOMEM;
     if (bytes < installed / 2) /* The partner may be on this machine too. */
-        memory = mmap(NULL, bytes, PROT_READ | PROT_WRITE, MAP_PRIVATE | MAP_ANONYMOUS, -1, 0);
+        memory = mmap(nullptr, bytes, PROT_READ | PROT_WRITE, MAP_PRIVATE | MAP_ANONYMOUS, -1, 0);
     if (memory == MAP_FAILED)
         return lg_fail(err, ENOMEM,
                        "cannot have %" PRIu64 " MiB of buffers (%m); give -m a smaller size",
@@ -79,7 +79,7 @@ void lg_trial_meet(struct lg_trial *trial)
     uint64_t *word = &trial->buffers.control[trial->tag];
 
     if (trial->everyone) {
-        trial->via->collective(LG_TEST_BARRIER, true, NULL, NULL, 0);
+        trial->via->collective(LG_TEST_BARRIER, true, nullptr, nullptr, 0);
         return;
     }
     announce(trial, 0);
@@ -93,7 +93,7 @@ struct phase {
     uint32_t steps; /* Or LG_AUTOMATIC: at least `least_steps`, and then until the time is up. */
     uint32_t least_steps;
     uint64_t time_ns;
-    double *samples; /* Or NULL. */
+    double *samples; /* Or nullptr. */
 };
 
 /* Batches grow, so that a few fast first steps cannot commit all ranks to a long one. */
@@ -131,8 +131,8 @@ static uint32_t run_phase(struct lg_trial *trial, lg_step *step, const struct ph
 void lg_trial_sample(struct lg_trial *trial, lg_step *step, struct lg_figures *figures)
 {
     const struct lg_method *method = trial->method;
-    const struct phase warmup = {method->warmup, 1, method->time_ns / WARMUP_SHARE, NULL};
-    struct phase timed = {method->iterations, LEAST_SAMPLES, method->time_ns, NULL};
+    const struct phase warmup = {method->warmup, 1, method->time_ns / WARMUP_SHARE, nullptr};
+    struct phase timed = {method->iterations, LEAST_SAMPLES, method->time_ns, nullptr};
     uint32_t count = timed.steps == LG_AUTOMATIC ? MOST_TIMED_STEPS : timed.steps;
 
     if (trial->leads && !(timed.samples = malloc(count * sizeof(double))))

@@ -55,14 +55,14 @@ int lg_mpi_check_whole(const struct lg_mpi_call *call, const struct lg_mpi_parts
 {
     const int size = call->comm->core.size;
     MPI_Count total = parts->counts.width ? 0 : parts->count;
-    bool overflow = __builtin_mul_overflow(total, size, &total);
+    bool overflow = ckd_mul(&total, total, size);
 
     if (lacks_an_array(parts))
         return MPI_ERR_ARG;
     for (int rank = 0; parts->counts.width && rank < size; rank++) {
         const int64_t count = lg_mpi_array_at(parts->counts, rank);
 
-        overflow |= count < 0 || __builtin_add_overflow(total, count, &total);
+        overflow |= count < 0 || ckd_add(&total, total, count);
     }
     return lg_mpi_check_data(parts->address, overflow ? -1 : total, parts->type, whole);
 }

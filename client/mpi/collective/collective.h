@@ -11,7 +11,7 @@
 
 struct lg_mpi_call {
     struct lg_mpi_comm *comm;
-    MPI_Request *request; /* NULL in a blocking call. */
+    MPI_Request *request; /* nullptr in a blocking call. */
     enum lg_kind kind;
 };
 

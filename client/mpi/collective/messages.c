@@ -242,7 +242,7 @@ static int carry(struct batch *batch)
     }
     if (!call->request)
         return end_batch(batch);
-    struct lg_mpi_request *request = lg_mpi_request_new(call->comm, NULL);
+    struct lg_mpi_request *request = lg_mpi_request_new(call->comm, nullptr);
 
     if (!request)
         lg_mpi_abort("no memory for the request of a collective");

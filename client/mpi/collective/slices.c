@@ -47,7 +47,7 @@ static void attend(struct lg_mpi_request *request)
 
 static int finish(struct lg_mpi_request *request)
 {
-    return end_detour(request->kind == &detour_kind ? request->state : NULL,
+    return end_detour(request->kind == &detour_kind ? request->state : nullptr,
                       lg_collective_finish(&request->comm->core, loan_of(request)));
 }
 
@@ -139,7 +139,7 @@ static int reduce(const struct lg_mpi_call *call, struct lg_call what, const voi
                   const struct lg_mpi_parts *out, MPI_Op op)
 {
     const bool has_result = what.kind == LG_CALL_ALLREDUCE || what.root == call->comm->core.rank;
-    struct lg_mpi_data input, output = {0};
+    struct lg_mpi_data input, output = {};
     int rc = choose_kernel(call, out->type, op, &what);
 
     if (!rc && has_result)

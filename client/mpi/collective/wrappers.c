@@ -44,8 +44,8 @@ static int no_request(void)
 
 /* A shape takes the two names, the types of counts and displacements, and its own arguments. */
 #define FORMS(SHAPE, name, iname, ...) \
-    SHAPE(name, iname, int, int, ##__VA_ARGS__) \
-    LG_MPI_IF_LARGE(SHAPE(name##_c, iname##_c, MPI_Count, MPI_Aint, ##__VA_ARGS__))
+    SHAPE(name, iname, int, int __VA_OPT__(, ) __VA_ARGS__) \
+    LG_MPI_IF_LARGE(SHAPE(name##_c, iname##_c, MPI_Count, MPI_Aint __VA_OPT__(, ) __VA_ARGS__))
 
 /* The ways to give one side of a call. Each has its parameters (_P), their names (_A) and a struct
  * lg_mpi_parts (_S). */

@@ -30,7 +30,7 @@ struct call {
 /* The kernel for a type from MPI_Type_create_f90_real() or its kin, or 0. */
 static __attribute__((cold)) uint32_t parameterized_type(const struct lg_mpi_type *type)
 {
-    int integers, addresses, types, combiner, digits[2] = {0};
+    int integers, addresses, types, combiner, digits[2] = {};
     MPI_Datatype named;
 
     if (type->element == MPI_DATATYPE_NULL ||
@@ -43,7 +43,7 @@ static __attribute__((cold)) uint32_t parameterized_type(const struct lg_mpi_typ
                                                              : MPI_UNDEFINED;
 
     if (class == MPI_UNDEFINED ||
-        PMPI_Type_get_contents(type->element, integers, 0, 0, digits, NULL, NULL) ||
+        PMPI_Type_get_contents(type->element, integers, 0, 0, digits, nullptr, nullptr) ||
         PMPI_Type_match_size(class, (int)type->element_bytes, &named))
         return 0;
 
@@ -62,7 +62,7 @@ INLINE uint32_t element_of(const struct lg_mpi_type *type)
     return lg_likely(element) ? element : parameterized_type(type);
 }
 
-/* `origin` and `result` are NULL where the action has none. */
+/* `origin` and `result` are nullptr where the action has none. */
 INLINE int choose_kernel(struct lg_window_action *action, struct lg_mpi_type *target,
                          struct lg_mpi_type *origin, struct lg_mpi_type *result)
 {
@@ -92,7 +92,7 @@ INLINE int describe_target(const struct call *call, struct lg_mpi_data *target)
 
     if (rc)
         return rc;
-    if (call->count < 0 || __builtin_mul_overflow(call->count, target->type->size, &bytes))
+    if (call->count < 0 || ckd_mul(&bytes, call->count, target->type->size))
         return lg_mpi_error(MPI_ERR_COUNT, "the target's count %lld is negative or too large",
                             (long long)call->count);
     target->buffer = lg_mpi_buffer(target->type, 0, call->count);
@@ -111,7 +111,7 @@ INLINE int check_room(uint64_t bytes, uint64_t room, const char *where)
 INLINE int describe(const struct call *call, struct lg_access *access)
 {
     struct lg_window_action *action = &access->action;
-    struct lg_mpi_data origin = {0}, result = {0}, target = {0};
+    struct lg_mpi_data origin = {}, result = {}, target = {};
     const bool reduces = call->verb == LG_WINDOW_ACCUMULATE || call->verb == LG_WINDOW_FETCH;
     int rc = describe_target(call, &target);
 
@@ -181,7 +181,7 @@ static const struct lg_mpi_request_kind fetching = {
 static int start_with_request(const struct lg_mpi_window *window, const struct lg_access *access,
                               MPI_Request *handle)
 {
-    struct lg_mpi_request *request = lg_mpi_request_new(NULL, NULL);
+    struct lg_mpi_request *request = lg_mpi_request_new(nullptr, nullptr);
     struct lugger_request *core;
 
     if (!request)
@@ -213,7 +213,7 @@ INLINE int start(const struct lg_mpi_window *window, const struct lg_access *acc
     lg_mpi_count(LG_KIND_RMA, LG_ROUTE_CARRIED, access->target.bytes);
     if (request && lg_window_fetches(access->action))
         return start_with_request(window, access, request);
-    return lg_window_access(window->core, access, NULL);
+    return lg_window_access(window->core, access, nullptr);
 }
 
 INLINE int carry(const struct lg_mpi_window *window, const struct call *call, MPI_Request *request)
@@ -243,7 +243,7 @@ static int stayed_native(int rc)
                                                                                                   \
         if (!window)                                                                              \
             return stayed_native(lg_pmpi.plain(UNWRAP arguments, handle));                        \
-        return carry(window, &(struct call){__VA_ARGS__}, NULL);                                  \
+        return carry(window, &(struct call){__VA_ARGS__}, nullptr);                               \
     }                                                                                             \
                                                                                                   \
     int lg_MPI_##requesting(UNWRAP parameters, MPI_Win handle, MPI_Request *request)              \
@@ -269,13 +269,13 @@ static int stayed_native(int rc)
 #define DEFINE_ALL(suffix, Count) \
     DEFINE_PAIR(Put##suffix, Rput##suffix, \
                 (ORIGIN_PARAMETERS(Count), TARGET_PARAMETERS(Count)), (ORIGIN, TARGET), \
-                LG_WINDOW_PUT, {ORIGIN}, {0}, TARGET, MPI_OP_NULL) \
+                LG_WINDOW_PUT, {ORIGIN}, {}, TARGET, MPI_OP_NULL) \
     DEFINE_PAIR(Get##suffix, Rget##suffix, \
                 (RESULT_PARAMETERS(Count), TARGET_PARAMETERS(Count)), (RESULT, TARGET), \
-                LG_WINDOW_GET, {0}, {RESULT}, TARGET, MPI_OP_NULL) \
+                LG_WINDOW_GET, {}, {RESULT}, TARGET, MPI_OP_NULL) \
     DEFINE_PAIR(Accumulate##suffix, Raccumulate##suffix, \
                 (ORIGIN_PARAMETERS(Count), TARGET_PARAMETERS(Count), MPI_Op op), \
-                (ORIGIN, TARGET, op), LG_WINDOW_ACCUMULATE, {ORIGIN}, {0}, TARGET, op) \
+                (ORIGIN, TARGET, op), LG_WINDOW_ACCUMULATE, {ORIGIN}, {}, TARGET, op) \
     DEFINE_PAIR(Get_accumulate##suffix, Rget_accumulate##suffix, \
                 (ORIGIN_PARAMETERS(Count), RESULT_PARAMETERS(Count), TARGET_PARAMETERS(Count), \
                  MPI_Op op), \
@@ -295,7 +295,7 @@ int lg_MPI_Fetch_and_op(const void *data, void *result, MPI_Datatype type, int r
     if (!window)
         return stayed_native(
             lg_pmpi.Fetch_and_op(data, result, type, rank, displacement, op, handle));
-    return carry(window, &call, NULL);
+    return carry(window, &call, nullptr);
 }
 
 static bool is_integer(uint32_t element)
@@ -330,7 +330,7 @@ static int compare_and_swap(const struct lg_mpi_window *window, const void *desi
                                      lg_contiguous(both, 2 * type->size),
                                      lg_contiguous(result, type->size)};
 
-    return start(window, &access, NULL);
+    return start(window, &access, nullptr);
 }
 
 int lg_MPI_Compare_and_swap(const void *desired, const void *expected, void *result,

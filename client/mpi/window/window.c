@@ -8,7 +8,7 @@ struct lg_handles lg_mpi_windows = LG_HANDLES_INITIALIZER;
 
 /* The window whose attributes this thread is deleting. It has left the table by then, since the
  * library may give its handle to another thread at any moment. */
-static _Thread_local struct lg_mpi_window *dying;
+static thread_local struct lg_mpi_window *dying;
 
 int lg_mpi_window_failure(int rc)
 {
@@ -47,7 +47,7 @@ static int make_handle(MPI_Info info, MPI_Win *handle)
     rc = LG_MPI_NESTED(lg_pmpi.Win_allocate_shared(0, 1, info, lg_mpi.quiet, &base, handle));
 #endif
     if (rc)
-        rc = LG_MPI_NESTED(lg_pmpi.Win_create(NULL, 0, 1, info, lg_mpi.quiet, handle));
+        rc = LG_MPI_NESTED(lg_pmpi.Win_create(nullptr, 0, 1, info, lg_mpi.quiet, handle));
     lg_mpi_unlock(&lock);
     return rc ? lg_mpi_error(MPI_ERR_WIN, "the MPI library cannot make a handle for the window; "
                                           "it may have run out of communicators")
@@ -108,7 +108,7 @@ static int prepare(struct lg_mpi_comm *comm, const struct recipe *recipe,
     *window = (struct lg_mpi_window){.handle = MPI_WIN_NULL,
                                      .ranks = comm->core.size,
                                      .comm = lg_mpi_comm_hold(comm),
-                                     .base = allocates ? NULL : recipe->base,
+                                     .base = allocates ? nullptr : recipe->base,
                                      .bytes = recipe->bytes,
                                      .unit = (int)recipe->unit,
                                      .flavor = recipe->flavor,
@@ -134,13 +134,13 @@ static int create(struct lg_mpi_comm *comm, const struct recipe *recipe, MPI_Win
                                 .rank = comm->core.rank,
                                 .size = comm->core.size,
                                 .members = comm->core.members};
-    struct lg_mpi_window *window = NULL;
+    struct lg_mpi_window *window = nullptr;
     int rc = check(recipe, handle) ?: prepare(comm, recipe, &window);
 
     comm->has_had_windows = true;
     lg_mpi_count(LG_KIND_RMA, LG_ROUTE_CARRIED, 0);
     if (rc || !window) {
-        lg_window_open(&own, NULL, NULL);
+        lg_window_open(&own, nullptr, nullptr);
     } else {
         const struct lg_window_memory memory = {(uintptr_t)window->base, window->bytes,
                                                 window->unit,
@@ -215,7 +215,7 @@ int lg_MPI_Win_create_dynamic(MPI_Info info, MPI_Comm handle, MPI_Win *win)
 
 int lg_MPI_Win_free(MPI_Win *handle)
 {
-    struct lg_mpi_window *window = handle ? lg_mpi_window_find(*handle) : NULL;
+    struct lg_mpi_window *window = handle ? lg_mpi_window_find(*handle) : nullptr;
 
     if (!window)
         return count_native_window(lg_pmpi.Win_free(handle), -1);
@@ -286,7 +286,7 @@ int lg_MPI_Win_get_group(MPI_Win handle, MPI_Group *group)
 
 int lg_MPI_Win_get_attr(MPI_Win handle, int keyval, void *value, int *found)
 {
-    struct lg_mpi_window *window = value && found ? find_even_dying(handle) : NULL;
+    struct lg_mpi_window *window = value && found ? find_even_dying(handle) : nullptr;
 
     if (window && keyval == MPI_WIN_BASE)
         *(void **)value = window->base;
@@ -330,8 +330,7 @@ void lg_mpi_window_correct_attribute(const MPI_Fint *handle, const MPI_Fint *key
 /* From MPI 4.1 on, any window may be asked, and may answer that another rank's part is not shared.
  */
 #define DEFINE_SHARED_QUERY(name, Unit)                                                            \
-    int lg_MPI_##name(MPI_Win handle, int rank, MPI_Aint *bytes, __typeof__(Unit) *unit,           \
-                      void *base)                                                                  \
+    int lg_MPI_##name(MPI_Win handle, int rank, MPI_Aint *bytes, typeof(Unit) *unit, void *base)   \
     {                                                                                              \
         const struct lg_mpi_window *window = lg_mpi_window_find(handle);                           \
                                                                                                    \
@@ -342,7 +341,7 @@ void lg_mpi_window_correct_attribute(const MPI_Fint *handle, const MPI_Fint *key
                                                                                                    \
         *bytes = own ? window->bytes : 0;                                                          \
         *unit = window->unit;                                                                      \
-        *(void **)base = own ? window->base : NULL;                                                \
+        *(void **)base = own ? window->base : nullptr;                                             \
         return lg_mpi_window_raise(                                                                \
             window, rank == MPI_PROC_NULL ? MPI_SUCCESS : lg_mpi_window_check_rank(window, rank)); \
     }

@@ -22,7 +22,7 @@ struct lg_mpi_window {
 
 extern struct lg_handles lg_mpi_windows;
 
-/* NULL for a native or invalid one. */
+/* nullptr for a native or invalid one. */
 static inline struct lg_mpi_window *lg_mpi_window_find(MPI_Win handle)
 {
     return lg_handles_find(&lg_mpi_windows, lg_mpi_key(handle));
@@ -55,5 +55,5 @@ void lg_mpi_window_correct_attribute(const MPI_Fint *handle, const MPI_Fint *key
                                      MPI_Aint *value);
 
 /* Memory for windows (memory.c). It comes from the shared heap if it can. */
-void *lg_mpi_memory_new(MPI_Aint bytes, MPI_Info info); /* Or NULL. */
+void *lg_mpi_memory_new(MPI_Aint bytes, MPI_Info info); /* Or nullptr. */
 void lg_mpi_memory_free(void *memory);

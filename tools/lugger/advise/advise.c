@@ -23,17 +23,17 @@ enum {
 };
 
 static const struct lg_option options[] = {
-    [JSON] = {"json", 0, NULL, "Report as JSON, on standard output unless --output is given."},
+    [JSON] = {"json", 0, nullptr, "Report as JSON, on standard output unless --output is given."},
     [OUTPUT] = {"output", 'o', "FILE", "Write the report there, not to standard error."},
     [HTML] = {"html", 0, "FILE", "Also write a page with the table and a timeline of each rank."},
     [TRACE] = {"trace", 0, "FILE", "Also write a trace that Perfetto opens."},
     [TOP] = {"top", 0, "N", "How many call sites the text and the page show (20)."},
     [START_TIMEOUT] = {"start-timeout", 0, "TIME", "How long ranks wait for each other (30s)."},
-    {0}};
+    {}};
 
 struct wishes {
     bool json;
-    const char *report; /* NULL: standard error. */
+    const char *report; /* nullptr: standard error. */
     const char *page, *trace;
     uint32_t top;
 };
@@ -134,7 +134,7 @@ static bool report(FILE *in, char *const *command, const struct wishes *wishes)
     return ok;
 }
 
-static _Noreturn void start_program(char *const *command, bool takes_stdout)
+[[noreturn]] static void start_program(char *const *command, bool takes_stdout)
 {
     if (takes_stdout)
         dup2(STDERR_FILENO, STDOUT_FILENO);
@@ -146,7 +146,7 @@ static int profile_program(char *const *command, const struct wishes *wishes, bo
 {
     static char buffer[BUFSIZ];
     const int fd = memfd_create("lugger-profile", MFD_CLOEXEC);
-    FILE *in = fd < 0 ? NULL : fdopen(fd, "r");
+    FILE *in = fd < 0 ? nullptr : fdopen(fd, "r");
     struct lg_child child;
     char path[64];
 

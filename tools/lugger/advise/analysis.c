@@ -90,8 +90,9 @@ static void add_slack(struct lg_analysis *analysis, const struct lg_rank_profile
         (!least->samples || lg_slack_is_nearer(slack->use, slack->ns, least->use, least->ns))) {
         least->ns = slack->ns;
         least->use = slack->use;
-        least->source = slack->use <= LG_USE_MPI ? source_of(analysis, rank, slack->place) : NULL;
-        least->caller = least->source ? least->source->inlined_at : NULL;
+        least->source =
+            slack->use <= LG_USE_MPI ? source_of(analysis, rank, slack->place) : nullptr;
+        least->caller = least->source ? least->source->inlined_at : nullptr;
         if (!least->caller && lg_profile_object(rank, slack->caller))
             least->caller = source_of(analysis, rank, slack->caller)->label;
     }
@@ -220,13 +221,13 @@ void lg_analysis_free(struct lg_analysis *analysis)
 
 const struct lg_slack *lg_finding_slack(const struct lg_finding *finding, enum lg_side side)
 {
-    const struct lg_slack *least = NULL;
+    const struct lg_slack *least = nullptr;
 
     for (enum lg_direction direction = 0; direction < LG_DIRECTIONS; direction++) {
         const struct lg_slack *slack = &finding->slack[side][direction];
 
         if (finding->has_buffer[direction] && !slack->samples)
-            return NULL;
+            return nullptr;
         if (finding->has_buffer[direction] && (!least || slack->ns < least->ns))
             least = slack;
     }

@@ -30,7 +30,7 @@ struct lg_slack {
     uint64_t samples;
     enum lg_use use;
     const struct lg_source *source;
-    const char *caller; /* The label of the line that called the source's function, or NULL. */
+    const char *caller; /* The label of the line that called the source's function, or nullptr. */
 };
 
 /* A part of the time that calls were blocked. */
@@ -47,8 +47,9 @@ struct lg_finding {
     char function[sizeof("MPI_") + sizeof(((struct lg_profile_site *)0)->function)];
     enum lg_call_kind kind;
     const struct lg_source *source;
-    const struct lg_finding *start; /* For a wait: what started its largest operation, or NULL. */
-    size_t position;                /* In the ranking, from 0. */
+    const struct lg_finding
+        *start;      /* For a wait: what started its largest operation, or nullptr. */
+    size_t position; /* In the ranking, from 0. */
 
     uint32_t ranks; /* That make the call. */
     uint64_t calls, bytes;
@@ -62,7 +63,8 @@ struct lg_finding {
     struct lg_slack slack[LG_SIDES][LG_DIRECTIONS];
     double hidden_ns[LG_SIDES]; /* Over the ranks: what each side's slack would hide. */
 
-    const struct lg_finding *heir; /* For a send: the receive that would block instead, or NULL. */
+    const struct lg_finding
+        *heir; /* For a send: the receive that would block instead, or nullptr. */
 
     /* Of the job's run time: with `lugger run` alone, and with the advice as well. */
     double run_saving_ns, saving_ns;
@@ -78,7 +80,7 @@ struct lg_rank_analysis {
 
 struct lg_analysis {
     const struct lg_profile *profile;
-    char *const *command; /* Up to a NULL. */
+    char *const *command; /* Up to a nullptr. */
     struct lg_symbols symbols;
     struct lg_finding *table;
     struct lg_finding **ranking; /* By saving, and then by time blocked. */
@@ -94,7 +96,7 @@ void lg_analyse(const struct lg_profile *profile, char *const *command,
                 struct lg_analysis *analysis);
 void lg_analysis_free(struct lg_analysis *analysis);
 
-/* The least slack among a finding's buffers, or NULL unless all were watched on that side. */
+/* The least slack among a finding's buffers, or nullptr unless all were watched on that side. */
 const struct lg_slack *lg_finding_slack(const struct lg_finding *finding, enum lg_side side);
 
 /* For savings.c: one rank's site. */

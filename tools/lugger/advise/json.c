@@ -83,7 +83,7 @@ static json_t *finding_json(const struct lg_analysis *analysis, const struct lg_
             "most_blocked_rank", (int)finding->most_blocked_rank, "late_rank",
             finding->latest_rank == LG_PROFILE_NONE ? json_null()
                                                     : json_integer(finding->latest_rank),
-            "started_at", source_json(finding->start ? finding->start->source : NULL),
+            "started_at", source_json(finding->start ? finding->start->source : nullptr),
             "send_buffer", buffer_json(finding, LG_OUTGOING), "receive_buffer",
             buffer_json(finding, LG_INCOMING), "run_saving_s", seconds(finding->run_saving_ns),
             "saving_s", seconds(finding->saving_ns), "verdict", verdicts[finding->verdict],
@@ -97,7 +97,7 @@ static json_t *rank_json(const struct lg_analysis *analysis, uint32_t index)
     json_t *rank =
         json_pack("{si so so so}", "rank", (int)index, "host", lg_json_text(header->host), "wall_s",
                   seconds((double)header->wall_ns), "slack_problem",
-                  text_or_null(header->watch_problem[0] ? header->watch_problem : NULL));
+                  text_or_null(header->watch_problem[0] ? header->watch_problem : nullptr));
 
     json_object_update_new(rank, split_json(&analysis->ranks[index].sum, 1));
     return rank;

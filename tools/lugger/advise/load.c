@@ -12,7 +12,7 @@ static void *read_array(FILE *in, size_t count, size_t bytes)
     if (array && fread(array, bytes, count, in) == count)
         return array;
     free(array);
-    return NULL;
+    return nullptr;
 }
 
 static bool is_site_or_none(const struct lg_rank_profile *rank, uint32_t index)
@@ -56,7 +56,7 @@ static bool read_rank(FILE *in, struct lg_rank_profile *rank)
 
 int lg_profile_load(FILE *in, struct lg_profile *profile, struct lg_error *err)
 {
-    *profile = (struct lg_profile){0};
+    *profile = (struct lg_profile){};
     if (fread(&profile->job, sizeof(profile->job), 1, in) != 1)
         return lg_fail(err, ENODATA,
                        "there is no report, because the program did not get from MPI_Init to "

@@ -23,9 +23,9 @@ struct lg_profile {
 int lg_profile_load(FILE *in, struct lg_profile *profile, struct lg_error *err);
 void lg_profile_free(struct lg_profile *profile);
 
-/* The path of a place's object, or NULL. */
+/* The path of a place's object, or nullptr. */
 static inline const char *lg_profile_object(const struct lg_rank_profile *rank,
                                             struct lg_profile_place place)
 {
-    return place.object < rank->name_bytes ? rank->names + place.object : NULL;
+    return place.object < rank->name_bytes ? rank->names + place.object : nullptr;
 }

@@ -14,11 +14,11 @@ static inline void *lg_must(void *allocated)
 
 #define lg_new(type, count) ((type *)lg_must(calloc((count) ? (count) : 1, sizeof(type))))
 
-#define lg_printed(...)                                                          \
-    ({                                                                           \
-        char *printed_;                                                          \
-        (char *)lg_must(asprintf(&printed_, __VA_ARGS__) < 0 ? NULL : printed_); \
+#define lg_printed(...)                                                             \
+    ({                                                                              \
+        char *printed_;                                                             \
+        (char *)lg_must(asprintf(&printed_, __VA_ARGS__) < 0 ? nullptr : printed_); \
     })
 
-#define uthash_fatal(message) lg_must(NULL)
+#define uthash_fatal(message) lg_must(nullptr)
 #include <uthash.h>

@@ -6,7 +6,6 @@
 #include <dwarf.h>
 #include <elfutils/libdwfl.h>
 #include <inttypes.h>
-#include <stdbool.h>
 
 struct known {
     struct lg_source source;
@@ -16,7 +15,7 @@ struct known {
 struct lg_object {
     char *path;
     Dwfl *session;
-    Dwfl_Module *module; /* NULL if the file cannot be read. */
+    Dwfl_Module *module; /* nullptr if the file cannot be read. */
     struct known *known;
     UT_hash_handle hh;
 };
@@ -35,7 +34,7 @@ static struct lg_object *open_object(struct lg_symbols *symbols, const char *pat
     object->path = lg_printed("%s", path);
     object->session = lg_must(dwfl_begin(&callbacks));
     object->module = dwfl_report_elf(object->session, path, path, -1, 0, true);
-    dwfl_report_end(object->session, NULL, NULL);
+    dwfl_report_end(object->session, nullptr, nullptr);
     HASH_ADD_KEYPTR(hh, symbols->objects, object->path, strlen(path), object);
     return object;
 }
@@ -59,8 +58,8 @@ static char *demangle(const char *symbol)
     /* Wherever a C++ program runs there is this library, and lugger needs it nowhere else. */
     void *library = dlopen("libstdc++.so.6", RTLD_LAZY);
     char *(*function)(const char *, char *, size_t *, int *) =
-        library ? (__typeof__(function))dlsym(library, "__cxa_demangle") : NULL;
-    char *name = function ? function(symbol, NULL, NULL, NULL) : NULL;
+        library ? (typeof(function))dlsym(library, "__cxa_demangle") : nullptr;
+    char *name = function ? function(symbol, nullptr, nullptr, nullptr) : nullptr;
 
     if (name)
         cut_parameters(name);
@@ -70,10 +69,10 @@ static char *demangle(const char *symbol)
 /* As the source has it: without a compiler's suffix such as ".part.0", or its mangling. */
 static char *plain_name(const char *symbol)
 {
-    const char *procedure = strncmp(symbol, "__", 2) == 0 ? strstr(symbol, "_MOD_") : NULL;
+    const char *procedure = strncmp(symbol, "__", 2) == 0 ? strstr(symbol, "_MOD_") : nullptr;
     const char *start = procedure ? procedure + strlen("_MOD_") : symbol;
     char *name = lg_printed("%.*s", (int)strcspn(start, ".@"), start);
-    char *demangled = strncmp(name, "_Z", 2) == 0 ? demangle(name) : NULL;
+    char *demangled = strncmp(name, "_Z", 2) == 0 ? demangle(name) : nullptr;
 
     if (!demangled)
         return name;
@@ -88,7 +87,7 @@ static Dwarf_Die *find_unit(Dwfl_Module *module, Dwarf_Addr address, Dwarf_Addr 
     if (unit && dwarf_haspc(unit, address - *bias) == 1)
         return unit;
     /* Clang writes no table of address ranges. */
-    for (unit = NULL; (unit = dwfl_module_nextcu(module, unit, bias));)
+    for (unit = nullptr; (unit = dwfl_module_nextcu(module, unit, bias));)
         if (dwarf_haspc(unit, address - *bias) == 1)
             break;
     return unit;
@@ -106,21 +105,21 @@ static void step_out_of_inlined(Dwarf_Die *unit, Dwarf_Die *scope, const char **
     Dwarf_Attribute value;
     Dwarf_Files *files;
 
-    if (dwarf_getsrcfiles(unit, &files, NULL) == 0 &&
+    if (dwarf_getsrcfiles(unit, &files, nullptr) == 0 &&
         dwarf_formudata(dwarf_attr(scope, DW_AT_call_file, &value), &index) == 0 &&
         dwarf_formudata(dwarf_attr(scope, DW_AT_call_line, &value), &number) == 0) {
-        *file = dwarf_filesrc(files, index, NULL, NULL);
+        *file = dwarf_filesrc(files, index, nullptr, nullptr);
         *line = (int)number;
     }
 }
 
 static char *label_of_call(Dwarf_Die *unit, Dwarf_Die *scope)
 {
-    const char *file = NULL;
+    const char *file = nullptr;
     int line = 0;
 
     step_out_of_inlined(unit, scope, &file, &line);
-    return file ? lg_printed("%s:%d", basename(file), line) : NULL;
+    return file ? lg_printed("%s:%d", basename(file), line) : nullptr;
 }
 
 static const char *name_of(Dwarf_Die *scope)
@@ -135,11 +134,11 @@ static const char *name_of(Dwarf_Die *scope)
 static const char *find_function(Dwarf_Die *unit, Dwarf_Addr address, const char **file,
                                  struct lg_source *source)
 {
-    Dwarf_Die *innermost = NULL, *scopes = NULL;
+    Dwarf_Die *innermost = nullptr, *scopes = nullptr;
     const int count = dwarf_getscopes(unit, address, &innermost) > 0
                           ? dwarf_getscopes_die(innermost, &scopes)
                           : 0;
-    const char *name = NULL;
+    const char *name = nullptr;
 
     for (int i = 0; i < count && !name; i++) {
         const int tag = dwarf_tag(&scopes[i]);
@@ -158,23 +157,24 @@ static const char *find_function(Dwarf_Die *unit, Dwarf_Addr address, const char
 
 static void look_up(Dwfl_Module *module, struct lg_source *source)
 {
-    const char *file = NULL, *function = NULL;
+    const char *file = nullptr, *function = nullptr;
     Dwarf_Addr bias;
     Dwarf_Die *unit = find_unit(module, source->offset, &bias);
-    Dwarf_Line *line = unit ? dwarf_getsrc_die(unit, source->offset - bias) : NULL;
+    Dwarf_Line *line = unit ? dwarf_getsrc_die(unit, source->offset - bias) : nullptr;
     GElf_Off within;
     GElf_Sym symbol;
 
     if (line && dwarf_lineno(line, &source->line) == 0) {
-        file = dwarf_linesrc(line, NULL, NULL);
+        file = dwarf_linesrc(line, nullptr, nullptr);
         function = find_function(unit, source->offset - bias, &file, source);
     }
     if (!function) {
-        function = dwfl_module_addrinfo(module, source->offset, &within, &symbol, NULL, NULL, NULL);
-        function = function && within < symbol.st_size ? function : NULL;
+        function = dwfl_module_addrinfo(module, source->offset, &within, &symbol, nullptr, nullptr,
+                                        nullptr);
+        function = function && within < symbol.st_size ? function : nullptr;
     }
-    source->file = file && source->line > 0 ? lg_printed("%s", file) : NULL;
-    source->function = function ? plain_name(function) : NULL;
+    source->file = file && source->line > 0 ? lg_printed("%s", file) : nullptr;
+    source->function = function ? plain_name(function) : nullptr;
 }
 
 const struct lg_source *lg_symbols_find(struct lg_symbols *symbols, const char *path,
@@ -189,7 +189,7 @@ const struct lg_source *lg_symbols_find(struct lg_symbols *symbols, const char *
         return &known->source;
     known = lg_new(struct known, 1);
     source = &known->source;
-    *source = (struct lg_source){.object = path ? object->path : NULL, .offset = offset};
+    *source = (struct lg_source){.object = path ? object->path : nullptr, .offset = offset};
     if (object->module)
         look_up(object->module, source);
     source->label = source->file ? lg_printed("%s:%d", basename(source->file), source->line)

@@ -5,7 +5,7 @@
 
 struct lg_source {
     char *label;        /* "halo.c:88", or without debug information "app+0x1a2b". */
-    const char *object; /* This and the next three are NULL where they are not known. */
+    const char *object; /* This and the next three are nullptr where they are not known. */
     char *file, *function;
     char *inlined_at; /* The label of the line that called that function, if it was inlined. */
     int line;
@@ -13,10 +13,10 @@ struct lg_source {
 };
 
 struct lg_symbols {
-    struct lg_object *objects; /* Starts out NULL. */
+    struct lg_object *objects; /* Starts out nullptr. */
 };
 
-/* `object` may be NULL. The result lasts until lg_symbols_free(), and is the same for the same
+/* `object` may be nullptr. The result lasts until lg_symbols_free(), and is the same for the same
  * arguments. Running out of memory ends the process. */
 const struct lg_source *lg_symbols_find(struct lg_symbols *symbols, const char *object,
                                         uint64_t offset);

@@ -128,13 +128,13 @@ void lg_advice_draw_run(const struct lg_analysis *analysis, FILE *out)
         const struct lg_profile_rank *header = &profile->ranks[rank_of_row(&chart, row)].header;
 
         begin_row(&chart, row, header);
-        for (int class = LG_CLASSES - 1; class >= 0; class --)
+        for (int class = LG_CLASSES - 1; class >= 0; class--)
             draw_class(&chart, row, header, class);
         fputs("</g>\n", out);
     }
     fputs("</svg></div>\n<p class=\"keys\">", out);
     put_key(out, COMPUTING, "computing", "");
-    for (enum lg_call_class class = 0; class < LG_CLASSES; class ++)
+    for (enum lg_call_class class = 0; class < LG_CLASSES; class++)
         put_key(out, lg_svg_colour(class), lg_class_names[class], "");
     fputs("</p>\n", out);
 }

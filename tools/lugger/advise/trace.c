@@ -37,7 +37,7 @@ static void put_shares(struct trace *trace, uint32_t rank, const struct lg_profi
     for (uint64_t i = 0; i < LG_PROFILE_BUCKETS && i * header->bucket_ns <= header->span_ns; i++) {
         json_t *shares = json_object();
 
-        for (enum lg_call_class class = 0; class < LG_CLASSES; class ++)
+        for (enum lg_call_class class = 0; class < LG_CLASSES; class++)
             json_object_set_new(shares, lg_class_names[class],
                                 json_integer((json_int_t)(100 * header->buckets[i][class] + 0.5F)));
         put(trace,
@@ -87,11 +87,10 @@ static void put_calls(struct trace *trace, const struct lg_analysis *analysis, u
     free(free_from_ns);
 }
 
-void lg_advice_write_trace(const struct lg_analysis *analysis, size_t top, FILE *out)
+void lg_advice_write_trace(const struct lg_analysis *analysis, size_t, FILE *out)
 {
     struct trace trace = {out, "{\"displayTimeUnit\":\"ms\",\"traceEvents\":[\n"};
 
-    (void)top;
     for (uint32_t i = 0; i < analysis->profile->job.ranks; i++) {
         const struct lg_profile_rank *header = &analysis->profile->ranks[i].header;
 

@@ -39,12 +39,13 @@ static struct lg_phrase say_scaled(double value, const char *const *units)
 
 struct lg_phrase lg_say_time(double ns)
 {
-    return say_scaled(ns < 50 ? 0 : ns / LG_NS_PER_US, (const char *[]){" us", " ms", " s", NULL});
+    return say_scaled(ns < 50 ? 0 : ns / LG_NS_PER_US,
+                      (const char *[]){" us", " ms", " s", nullptr});
 }
 
 static struct lg_phrase say_bytes(double bytes)
 {
-    return say_scaled(bytes, (const char *[]){" B", " kB", " MB", " GB", " TB", NULL});
+    return say_scaled(bytes, (const char *[]){" B", " kB", " MB", " GB", " TB", nullptr});
 }
 
 static struct lg_phrase say_count(double count)
@@ -52,7 +53,7 @@ static struct lg_phrase say_count(double count)
     struct lg_phrase phrase;
 
     if (count >= 100000)
-        return say_scaled(count, (const char *[]){"", "k", "M", "G", NULL});
+        return say_scaled(count, (const char *[]){"", "k", "M", "G", nullptr});
     snprintf(phrase.text, sizeof(phrase.text), "%.0f", count);
     return phrase;
 }

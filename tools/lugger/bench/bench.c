@@ -33,14 +33,14 @@ static const struct lg_option options[] = {
     {"contenders", 0, "LIST", "Some of fabric, lugger, mpi-over-lugger and native-mpi."},
     {"mpi", 0, "NAME", "openmpi or mpich. Unset: the one that goes with the launcher."},
     {"timeout", 0, "TIME", "Give up a job that measures nothing for so long (120s)."},
-    {"full", 'f', NULL, "Show every size in the table."},
-    {"json", 0, NULL, "Print one JSON document instead of the table."},
-    {"csv", 0, NULL, "Print CSV instead of the table."},
+    {"full", 'f', nullptr, "Show every size in the table."},
+    {"json", 0, nullptr, "Print one JSON document instead of the table."},
+    {"csv", 0, nullptr, "Print CSV instead of the table."},
     {"html", 0, "FILE", "Also write a page with plots, the machine and the commands."},
     {"svg", 0, "FILE", "Also write the plots as one picture."},
     {"from", 0, "FILE", "Show a report that --json saved, and measure nothing."},
     {"compare", 0, "A B", "Set two saved reports side by side, and measure nothing."},
-    {0},
+    {},
 };
 
 static int read_list(const struct lg_arguments *arguments, int option, const char *const *words,
@@ -206,8 +206,8 @@ static int write_views(const char *const *values, json_t *reports, struct lg_err
 static int bench(const struct lg_arguments *arguments, struct lg_error *err)
 {
     const char *const *values = arguments->values;
-    struct lg_error failure = {0};
-    json_t *reports = NULL;
+    struct lg_error failure = {};
+    json_t *reports = nullptr;
     int rc = check_outputs(values, err);
 
     if (rc == 0)

@@ -13,7 +13,7 @@ static json_t *find_contender(const json_t *report, const char *id)
     json_array_foreach(json_object_get(report, "contenders"), i, contender)
         if (strcmp(lg_text_in(contender, "id"), id) == 0)
             return contender;
-    return NULL;
+    return nullptr;
 }
 
 /* The result's place in an index of a report. */
@@ -115,7 +115,8 @@ static json_t *compare(json_t *const reports[2], const char *const paths[2])
 
     json_array_foreach(json_object_get(reports[0], "contenders"), i, contender) {
         const char *id = lg_text_in(contender, "id");
-        json_t *one = find_contender(reports[1], id) ? compare_contender(reports, id, setup) : NULL;
+        json_t *one =
+            find_contender(reports[1], id) ? compare_contender(reports, id, setup) : nullptr;
 
         if (json_array_size(json_object_get(one, "results")) > 0)
             json_array_append(comparisons, one);
@@ -127,7 +128,7 @@ static json_t *compare(json_t *const reports[2], const char *const paths[2])
 
 int lg_reports_compare(const char *const paths[2], json_t **comparisons, struct lg_error *err)
 {
-    json_t *reports[2] = {NULL, NULL}, *found = NULL;
+    json_t *reports[2] = {nullptr, nullptr}, *found = nullptr;
     int rc = lg_report_read(paths[0], &reports[0], err);
 
     if (rc == 0)

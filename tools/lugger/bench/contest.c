@@ -14,7 +14,7 @@
 #define API_PROGRAM "lugger-bench-api"
 #define MPI_ENTRANTS (1U << LG_ENTRANT_MPI_OVER_LUGGER | 1U << LG_ENTRANT_NATIVE)
 
-const char *const lg_mpi_names[] = {"openmpi", "mpich", NULL};
+const char *const lg_mpi_names[] = {"openmpi", "mpich", nullptr};
 
 struct run {
     struct lg_contest *contest;
@@ -46,7 +46,7 @@ static void keep_figure(struct run *run, const char *test, uint64_t bytes, char 
 {
     struct lg_suite *suite = &run->contest->suite;
     const unsigned long part = strtoul(rest, &rest, 10);
-    const double ns = strtod(rest, NULL);
+    const double ns = strtod(rest, nullptr);
 
     for (size_t i = 0; i < suite->plan.count && part < LG_PARTS && ns < 1e18; i++)
         if (suite->plan.items[i].bytes == bytes && !strcmp(suite->plan.items[i].test->name, test))
@@ -128,7 +128,7 @@ static int run_entrant(struct run *run, bool (*wanted)(const struct lg_test *), 
 
 static bool any_test(const struct lg_test *test)
 {
-    return test != NULL;
+    return test != nullptr;
 }
 
 static bool between_pair(const struct lg_test *test)
@@ -225,25 +225,25 @@ static int choose_launcher(struct run *run, struct lg_error *err)
 
 static uint64_t surveyed(const struct run *run, const char *key)
 {
-    return strtoull(lg_text_in(run->contest->survey, key), NULL, 10);
+    return strtoull(lg_text_in(run->contest->survey, key), nullptr, 10);
 }
 
 static int survey(struct run *run, struct lg_error *err)
 {
-    const char *const program[] = {run->api_path, "survey", NULL};
+    const char *const program[] = {run->api_path, "survey", nullptr};
     const struct lg_contest *contest = run->contest;
     const bool free_choice = !contest->settings->provider[0] && !getenv("FI_PROVIDER");
 
     run->facts = contest->survey;
     snprintf(run->stage, sizeof(run->stage), "surveying the job");
-    if (run_job(run, program, NULL, NULL, err) < 0)
+    if (run_job(run, program, nullptr, nullptr, err) < 0)
         return lg_error_result(err);
     if (surveyed(run, "hosts") != 1 || !free_choice ||
         lg_provider_is_tcp(lg_text_in(contest->survey, "provider")))
         return 0;
     /* Within one machine, TCP is the only network that every MPI can be made to cross. */
     setenv("LUGGER_PROVIDER", "tcp", 1);
-    return run_job(run, program, NULL, NULL, err);
+    return run_job(run, program, nullptr, nullptr, err);
 }
 
 static int make_plan(struct run *run, struct lg_error *err)
@@ -282,7 +282,7 @@ static int set_work(struct run *run, struct lg_error *err)
         run->entrant--;
     snprintf(run->stage, sizeof(run->stage), "sizing the work on %s",
              lg_entrant_names[run->entrant]);
-    if (run_entrant(run, with_overlap, NULL, err) < 0)
+    if (run_entrant(run, with_overlap, nullptr, err) < 0)
         return lg_error_result(err);
     for (size_t i = 0; i < suite->plan.count; i++) {
         double *ns = &suite->ns[i][run->entrant][0][LG_PART_ALONE];
@@ -298,7 +298,7 @@ static int set_work(struct run *run, struct lg_error *err)
 static void take_turn(struct run *run)
 {
     struct lg_error *failure = &run->contest->outcomes[run->entrant].failure;
-    json_t *commands = run->round == 0 ? run->contest->outcomes[run->entrant].commands : NULL;
+    json_t *commands = run->round == 0 ? run->contest->outcomes[run->entrant].commands : nullptr;
 
     if (!(run->contest->entrants >> run->entrant & 1) || failure->code)
         return;

@@ -4,7 +4,7 @@
 
 #include "tools/lugger/bench/suite.h"
 
-extern const char *const lg_mpi_names[]; /* The ABIs, up to a NULL. */
+extern const char *const lg_mpi_names[]; /* The ABIs, up to a nullptr. */
 
 struct lg_contest {
     /* What the user asks for. */
@@ -12,7 +12,7 @@ struct lg_contest {
     struct lg_suite suite;
     uint32_t entrants;     /* A bit for each enum lg_entrant. */
     uint32_t rounds;       /* 0: as many as fit in the usual time. Afterwards, those that ran. */
-    const char *mpi;       /* One of lg_mpi_names, or NULL to go by the launcher. */
+    const char *mpi;       /* One of lg_mpi_names, or nullptr to go by the launcher. */
     char *const *launcher; /* Empty for this machine. */
     uint64_t timeout_ns;
     const struct lg_settings *settings;

@@ -43,7 +43,7 @@ static json_t *describe_setup(const struct lg_contest *contest)
 {
     const char *library = mpi_library(contest);
     const json_t *survey = contest->survey;
-    const time_t now = time(NULL);
+    const time_t now = time(nullptr);
     struct tm parts;
     char date[32];
 

@@ -64,7 +64,7 @@ static char *quote_for_shell(char *const *argv)
 {
     static const char plain[] = "abcdefghijklmnopqrstuvwxyzABCDEFGHIJKLMNOPQRSTUVWXYZ"
                                 "0123456789_@%+=:,./-";
-    char *text = NULL;
+    char *text = nullptr;
     size_t bytes;
     FILE *out = open_memstream(&text, &bytes);
 
@@ -164,7 +164,7 @@ static void stop(struct child *child)
     for (int tick = 0; !has_ended(child); tick++) {
         if (tick == term_tick || tick == term_tick + STOP_TICKS)
             kill(child->pid, tick == term_tick ? SIGTERM : SIGKILL);
-        poll(NULL, 0, TICK_MS);
+        poll(nullptr, 0, TICK_MS);
     }
 }
 
@@ -218,13 +218,13 @@ static int run(const struct lg_bench_job *job, char **argv, const char *command,
 
     signal(SIGCHLD, SIG_DFL); /* If it came ignored, there would be no status to wait for. */
     for (size_t i = 0; i < LG_COUNT(stop_signals); i++)
-        if (sigaction(stop_signals[i], NULL, &before[i]) == 0 && before[i].sa_handler != SIG_IGN)
-            sigaction(stop_signals[i], &noting, NULL);
+        if (sigaction(stop_signals[i], nullptr, &before[i]) == 0 && before[i].sa_handler != SIG_IGN)
+            sigaction(stop_signals[i], &noting, nullptr);
     rc = start(argv, &child, err);
     if (rc == 0)
         rc = follow(job, &child, err);
     for (size_t i = 0; i < LG_COUNT(stop_signals); i++)
-        sigaction(stop_signals[i], &before[i], NULL);
+        sigaction(stop_signals[i], &before[i], nullptr);
     if (stop_signal)
         raise(stop_signal);
     if (rc < 0)
@@ -238,12 +238,12 @@ static int run(const struct lg_bench_job *job, char **argv, const char *command,
 
 int lg_bench_job_run(const struct lg_bench_job *job, char **command, struct lg_error *err)
 {
-    char *words = NULL, **argv = NULL;
+    char *words = nullptr, **argv = nullptr;
     size_t bytes;
     FILE *stream = open_memstream(&words, &bytes);
     int rc;
 
-    *command = NULL;
+    *command = nullptr;
     if (stream) {
         write_words(job, stream);
         if (fclose(stream) == 0 && (argv = calloc(argz_count(words, bytes) + 1, sizeof(*argv)))) {

@@ -5,9 +5,9 @@
 #include "tools/measure/plan.h"
 
 struct lg_bench_job {
-    char *const *launcher;      /* With its arguments, up to a NULL. */
+    char *const *launcher;      /* With its arguments, up to a nullptr. */
     const char *const *program; /* Likewise. */
-    const struct lg_plan *plan; /* Or NULL. */
+    const struct lg_plan *plan; /* Or nullptr. */
     uint64_t timeout_ns;        /* For each answer. */
     void (*hear)(char *answer, void *arg);
     void *arg;

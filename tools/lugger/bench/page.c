@@ -102,7 +102,7 @@ static void write_heading(const json_t *report, const char *section, FILE *out)
 
 static void write_results(const json_t *report, bool headlines, FILE *out)
 {
-    const char *section = NULL;
+    const char *section = nullptr;
     const json_t *result;
     size_t i;
 

@@ -219,7 +219,7 @@ void lg_report_plots(const json_t *report, FILE *out)
     }
 }
 
-/* Two panels in a row. Returns their number, and only counts them if `out` is NULL. */
+/* Two panels in a row. Returns their number, and only counts them if `out` is nullptr. */
 static int draw_panels(const json_t *reports, FILE *out)
 {
     const json_t *report;
@@ -246,7 +246,7 @@ static int draw_panels(const json_t *reports, FILE *out)
 void lg_reports_picture(const json_t *reports, FILE *out)
 {
     const json_t *first = json_array_get(reports, 0);
-    const int height = (draw_panels(reports, NULL) + 1) / 2 * HEIGHT + CAPTION_HEIGHT;
+    const int height = (draw_panels(reports, nullptr) + 1) / 2 * HEIGHT + CAPTION_HEIGHT;
 
     lg_svg_begin(out, 2 * WIDTH, height, lg_text_in(first, "title"));
     draw_panels(reports, out);

@@ -62,7 +62,7 @@ static const char *name_of(const json_t *report, const char *role)
     json_array_foreach(json_object_get(report, "contenders"), i, contender)
         if (strcmp(lg_text_in(contender, "id"), lg_text_in(report, role)) == 0)
             return lg_text_in(contender, "name");
-    return NULL;
+    return nullptr;
 }
 
 char *lg_report_ratio_meaning(const json_t *report)
@@ -70,8 +70,9 @@ char *lg_report_ratio_meaning(const json_t *report)
     const char *subject = name_of(report, "subject"), *baseline = name_of(report, "baseline");
     char *text;
 
-    return subject && baseline && asprintf(&text, "%s against %s", subject, baseline) >= 0 ? text
-                                                                                           : NULL;
+    return subject && baseline && asprintf(&text, "%s against %s", subject, baseline) >= 0
+               ? text
+               : nullptr;
 }
 
 static bool is_measurable(double figure)
@@ -104,7 +105,7 @@ static const char *fault_in(const json_t *report)
                 !is_measurable(cell.median) || !is_measurable(cell.most))
                 return "a value lacks a median, min or max that could have been measured";
     }
-    return NULL;
+    return nullptr;
 }
 
 int lg_report_read(const char *path, json_t **report, struct lg_error *err)

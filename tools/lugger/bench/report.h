@@ -31,7 +31,7 @@ bool lg_report_ratio(const json_t *report, const json_t *result, struct lg_ratio
 /* Adds each result's "time_ratio": that of every other contender to the report's baseline. */
 void lg_report_add_ratios(json_t *report);
 
-/* "MPI over lugger against native MPI", to be freed; NULL if the report has no ratio. */
+/* "MPI over lugger against native MPI", to be freed; nullptr if the report has no ratio. */
 char *lg_report_ratio_meaning(const json_t *report);
 
 /* Each returns `text`. */

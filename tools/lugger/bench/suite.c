@@ -7,9 +7,9 @@
 #define K LG_KIB
 #define M LG_MIB
 
-const char *const lg_entrant_ids[] = {"fabric", "lugger", "mpi-over-lugger", "native-mpi", NULL};
+const char *const lg_entrant_ids[] = {"fabric", "lugger", "mpi-over-lugger", "native-mpi", nullptr};
 const char *const lg_group_names[] = {"latency", "rate",      "bandwidth",   "overlap",
-                                      "threads", "one-sided", "collectives", NULL};
+                                      "threads", "one-sided", "collectives", nullptr};
 
 enum group {
     LATENCY,
@@ -49,21 +49,21 @@ static const struct row {
     {RATE, "rate", "stream", "message rate", MILLIONS_PER_S, {8, 512}, message_sizes},
     {BANDWIDTH, "bandwidth", "stream", "bandwidth", MB_PER_S, {64 * K, 4 * M}, message_sizes},
     {OVERLAP, "exchange", "exchange", "exchange", MILLISECONDS, {8 * M}, exchange_sizes},
-    {OVERLAP, "blocking", "blocking", "blocking send", MILLISECONDS, {8 * M}, NULL},
-    {OVERLAP, "compute", "compute", "only computing", MILLISECONDS, {0}, NULL},
-    {THREADS, "threads-1", "threads-1", "1 thread, 1 more waiting", MICROSECONDS, {8}, NULL},
-    {THREADS, "threads-4", "threads-4", "4 threads, 1 more waiting", MICROSECONDS, {8}, NULL},
-    {ONE_SIDED, "counter", "counter", "counter on a busy rank", MICROSECONDS, {8}, NULL},
-    {ONE_SIDED, "put", "put", "put and flush", MICROSECONDS, {8, M}, NULL},
-    {ONE_SIDED, "get", "get", "get and flush", MICROSECONDS, {8, M}, NULL},
-    {COLLECTIVES, "barrier", "barrier", "barrier", MICROSECONDS, {0}, NULL},
-    {COLLECTIVES, "allreduce", "allreduce", "allreduce", MICROSECONDS, {8, M}, NULL},
-    {COLLECTIVES, "allgather", "allgather", "allgather", MICROSECONDS, {64}, NULL},
-    {COLLECTIVES, "alltoall", "alltoall", "alltoall", MICROSECONDS, {64}, NULL},
-    {COLLECTIVES, "broadcast", "broadcast", "broadcast", MICROSECONDS, {M}, NULL},
-    {COLLECTIVES, "iallreduce", "iallreduce", "iallreduce", MILLISECONDS, {4 * M}, NULL},
-    {COLLECTIVES, "ibroadcast", "ibroadcast", "ibroadcast", MILLISECONDS, {4 * M}, NULL},
-    {COLLECTIVES, "ialltoall", "ialltoall", "ialltoall", MILLISECONDS, {4 * M}, NULL},
+    {OVERLAP, "blocking", "blocking", "blocking send", MILLISECONDS, {8 * M}, nullptr},
+    {OVERLAP, "compute", "compute", "only computing", MILLISECONDS, {}, nullptr},
+    {THREADS, "threads-1", "threads-1", "1 thread, 1 more waiting", MICROSECONDS, {8}, nullptr},
+    {THREADS, "threads-4", "threads-4", "4 threads, 1 more waiting", MICROSECONDS, {8}, nullptr},
+    {ONE_SIDED, "counter", "counter", "counter on a busy rank", MICROSECONDS, {8}, nullptr},
+    {ONE_SIDED, "put", "put", "put and flush", MICROSECONDS, {8, M}, nullptr},
+    {ONE_SIDED, "get", "get", "get and flush", MICROSECONDS, {8, M}, nullptr},
+    {COLLECTIVES, "barrier", "barrier", "barrier", MICROSECONDS, {}, nullptr},
+    {COLLECTIVES, "allreduce", "allreduce", "allreduce", MICROSECONDS, {8, M}, nullptr},
+    {COLLECTIVES, "allgather", "allgather", "allgather", MICROSECONDS, {64}, nullptr},
+    {COLLECTIVES, "alltoall", "alltoall", "alltoall", MICROSECONDS, {64}, nullptr},
+    {COLLECTIVES, "broadcast", "broadcast", "broadcast", MICROSECONDS, {M}, nullptr},
+    {COLLECTIVES, "iallreduce", "iallreduce", "iallreduce", MILLISECONDS, {4 * M}, nullptr},
+    {COLLECTIVES, "ibroadcast", "ibroadcast", "ibroadcast", MILLISECONDS, {4 * M}, nullptr},
+    {COLLECTIVES, "ialltoall", "ialltoall", "ialltoall", MILLISECONDS, {4 * M}, nullptr},
 };
 
 /* A test of overlap gives these results. The others give only the first, without its endings. */

@@ -15,7 +15,7 @@ enum lg_entrant {
     LG_ENTRANTS
 };
 
-extern const char *const lg_entrant_ids[LG_ENTRANTS + 1]; /* Both lists end in NULL. */
+extern const char *const lg_entrant_ids[LG_ENTRANTS + 1]; /* Both lists end in nullptr. */
 extern const char *const lg_group_names[];
 
 struct lg_suite {

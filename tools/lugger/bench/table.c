@@ -79,7 +79,7 @@ static bool print_row(const json_t *report, const json_t *result, FILE *out)
 static void print_table(const json_t *report, bool full, FILE *out)
 {
     char *meaning = lg_report_ratio_meaning(report);
-    const char *section = NULL;
+    const char *section = nullptr;
     const json_t *value;
     bool unclear = false;
     size_t i;

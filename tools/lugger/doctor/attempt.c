@@ -15,12 +15,12 @@ struct lg_attempt lg_attempt_start(lg_attempt_fn *function, const void *arg)
     struct lg_attempt attempt = {.pid = -1, .fd = -1};
     int ends[2];
 
-    fflush(NULL);
+    fflush(nullptr);
     if (pipe2(ends, O_CLOEXEC) < 0)
         return attempt;
     attempt = (struct lg_attempt){.pid = fork(), .fd = ends[0]};
     if (attempt.pid == 0) {
-        struct lg_error result = {0};
+        struct lg_error result = {};
 
         prctl(PR_SET_PDEATHSIG, SIGKILL);
         dup2(STDERR_FILENO, STDOUT_FILENO); /* Providers print, and the report may be JSON. */

@@ -74,8 +74,8 @@ const struct lg_command lg_doctor_command = {
     .description = "Run it as a job would run: limits and devices can differ under the launcher.\n"
                    "The exit status is 1 if it finds a problem.\n",
     .example = "srun -N1 lugger doctor",
-    .options = (const struct lg_option[]){[JSON] = {"json", 0, NULL, "Print one JSON document."},
-                                          {NULL, 0, NULL, NULL}},
+    .options = (const struct lg_option[]){[JSON] = {"json", 0, nullptr, "Print one JSON document."},
+                                          {nullptr, 0, nullptr, nullptr}},
     .scopes = LG_SCOPE_JOB,
     .run = run,
 };

@@ -22,7 +22,7 @@ struct lg_doctor {
     bool quiet;
 };
 
-/* `fix` is NULL for LG_LEVEL_OK, and for no other. */
+/* `fix` is nullptr for LG_LEVEL_OK, and for no other. */
 void lg_doctor_find(struct lg_doctor *doctor, enum lg_level level, const char *fix,
                     const char *format, ...) __attribute__((format(printf, 4, 5)));
 

@@ -30,8 +30,8 @@ static void list_ip_interfaces(char *list, size_t room)
         char address[INET6_ADDRSTRLEN + IF_NAMESIZE], item[sizeof(address) + IF_NAMESIZE];
 
         if (!i->ifa_addr || (i->ifa_flags & (IFF_RUNNING | IFF_LOOPBACK)) != IFF_RUNNING ||
-            getnameinfo(i->ifa_addr, sizeof(struct sockaddr_in6), address, sizeof(address), NULL, 0,
-                        NI_NUMERICHOST) != 0 ||
+            getnameinfo(i->ifa_addr, sizeof(struct sockaddr_in6), address, sizeof(address), nullptr,
+                        0, NI_NUMERICHOST) != 0 ||
             strchr(address, '%')) /* Link-local. */
             continue;
         snprintf(item, sizeof(item), "%s %s", i->ifa_name, address);
@@ -45,7 +45,7 @@ static void list_rdma_ports(bool active, char *list, size_t room)
 {
     glob_t found;
 
-    if (glob(RDMA_DEVICES "*/ports/*/state", 0, NULL, &found) != 0)
+    if (glob(RDMA_DEVICES "*/ports/*/state", 0, nullptr, &found) != 0)
         return;
     for (size_t i = 0; i < found.gl_pathc; i++) {
         char state[32] = "", item[128], *rest = found.gl_pathv[i] + strlen(RDMA_DEVICES);
@@ -56,7 +56,7 @@ static void list_rdma_ports(bool active, char *list, size_t room)
             continue;
         strsep(&rest, "/");
         snprintf(item, sizeof(item), "%s port %s", device, strsep(&rest, "/"));
-        if (fgets(state, sizeof(state), file) && (strstr(state, "ACTIVE") != NULL) == active)
+        if (fgets(state, sizeof(state), file) && (strstr(state, "ACTIVE") != nullptr) == active)
             append(list, room, item);
         fclose(file);
     }
@@ -83,7 +83,7 @@ void lg_check_interfaces(struct lg_doctor *doctor)
                        "no RDMA port is active: %s", down);
     list_ip_interfaces(usable, sizeof(usable));
     if (usable[0])
-        lg_doctor_find(doctor, LG_LEVEL_OK, NULL, "%s", usable);
+        lg_doctor_find(doctor, LG_LEVEL_OK, nullptr, "%s", usable);
     else
         lg_doctor_find(doctor, LG_LEVEL_WARNING, "bring an interface up and give it an address",
                        "only loopback is up, so jobs cannot leave this node");
@@ -137,7 +137,8 @@ void lg_check_providers(struct lg_doctor *doctor)
                        "interface an IP address (IPoIB), and raise `ulimit -l`",
                        "an RDMA port is active, but jobs use %s", chosen.text);
     else
-        lg_doctor_find(doctor, LG_LEVEL_OK, NULL, "jobs use %s; usable: %s", chosen.text, usable);
+        lg_doctor_find(doctor, LG_LEVEL_OK, nullptr, "jobs use %s; usable: %s", chosen.text,
+                       usable);
 }
 
 void lg_check_memlock(struct lg_doctor *doctor)
@@ -149,9 +150,9 @@ void lg_check_memlock(struct lg_doctor *doctor)
     if (limit.rlim_max != RLIM_INFINITY)
         lg_format_size(limit.rlim_max, size, sizeof(size));
     if (limit.rlim_max >= ENOUGH_LOCKED_BYTES)
-        lg_doctor_find(doctor, LG_LEVEL_OK, NULL, "%s", size);
+        lg_doctor_find(doctor, LG_LEVEL_OK, nullptr, "%s", size);
     else if (!has_rdma())
-        lg_doctor_find(doctor, LG_LEVEL_OK, NULL, "%s, and TCP locks no memory", size);
+        lg_doctor_find(doctor, LG_LEVEL_OK, nullptr, "%s, and TCP locks no memory", size);
     else
         lg_doctor_find(doctor, LG_LEVEL_WARNING,
                        "put `* - memlock unlimited` in /etc/security/limits.conf, and "

@@ -39,7 +39,7 @@ void lg_check_service(struct lg_doctor *doctor)
             "keep a core free of jobs, and name it as reserved-cpus in luggerd.conf",
             "it answers but has no reserved CPU, so engines share CPUs with their ranks");
     else
-        lg_doctor_find(doctor, LG_LEVEL_OK, NULL, "it answers, and starts engines on CPUs %s",
+        lg_doctor_find(doctor, LG_LEVEL_OK, nullptr, "it answers, and starts engines on CPUs %s",
                        config.reserved_cpus);
 }
 
@@ -62,7 +62,7 @@ void lg_check_mpi_layers(struct lg_doctor *doctor)
     }
     for (size_t i = 0; i < LG_COUNT(layers); i++) {
         if (lg_path_find(layers[i].file, path, &err) == 0)
-            lg_doctor_find(doctor, LG_LEVEL_OK, NULL, "built for %s", layers[i].serves);
+            lg_doctor_find(doctor, LG_LEVEL_OK, nullptr, "built for %s", layers[i].serves);
         else
             lg_doctor_find(doctor, LG_LEVEL_WARNING, layers[i].fix,
                            "not built for %s, whose programs will run natively", layers[i].serves);

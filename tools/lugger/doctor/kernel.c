@@ -10,12 +10,11 @@
 static const uint64_t known_word = 0x6c7567676572;
 
 /* A child reads its parent, because Yama treats an engine alike: it is no rank's ancestor. */
-static int try_system_call(const void *arg, struct lg_error *out)
+static int try_system_call(const void *, struct lg_error *out)
 {
     uint64_t word = 0;
     const struct iovec ours = {&word, sizeof(word)}, theirs = {(void *)&known_word, sizeof(word)};
 
-    (void)arg;
     if (process_vm_readv(getppid(), &ours, 1, &theirs, 1, 0) < 0 || word != known_word)
         return lg_fail(out, EPERM, "process_vm_readv: %m");
     return 0;
@@ -36,8 +35,8 @@ void lg_check_copying(struct lg_doctor *doctor)
     struct lg_error direct, fallback;
     int fd;
 
-    if (lg_attempt_finish(lg_attempt_start(try_system_call, NULL), &direct) == 0) {
-        lg_doctor_find(doctor, LG_LEVEL_OK, NULL,
+    if (lg_attempt_finish(lg_attempt_start(try_system_call, nullptr), &direct) == 0) {
+        lg_doctor_find(doctor, LG_LEVEL_OK, nullptr,
                        "an engine may use process_vm_readv on its ranks");
         return;
     }
@@ -62,7 +61,7 @@ static bool has_chosen_slices(void)
 {
     struct {
         uint64_t before[3], runtime_ns, after[2];
-    } attributes = {0};
+    } attributes = {};
 
     return syscall(SYS_sched_getattr, 0, &attributes, sizeof(attributes), 0) == 0 &&
            attributes.runtime_ns > 0;
@@ -81,7 +80,7 @@ void lg_check_scheduler(struct lg_doctor *doctor)
         close(pidfd);
     uname(&system);
     if (has_chosen_slices())
-        lg_doctor_find(doctor, LG_LEVEL_OK, NULL,
+        lg_doctor_find(doctor, LG_LEVEL_OK, nullptr,
                        "Linux %s grants a 100 us slice, so an engine beside a rank wakes promptly",
                        system.release);
     else

@@ -30,8 +30,8 @@ static int32_t allgather(const void *mine, void *all, uint64_t bytes, void *arg)
 static int bounce(lugger_t *job, const void *out, void *back, uint64_t bytes)
 {
     if (lugger_rank(job) == 0)
-        return lugger_send(job, out, bytes, 1, 0) || lugger_recv(job, back, bytes, 1, 0, NULL);
-    return lugger_recv(job, back, bytes, 0, 0, NULL) || lugger_send(job, back, bytes, 0, 0);
+        return lugger_send(job, out, bytes, 1, 0) || lugger_recv(job, back, bytes, 1, 0, nullptr);
+    return lugger_recv(job, back, bytes, 0, 0, nullptr) || lugger_send(job, back, bytes, 0, 0);
 }
 
 static int play(lugger_t *job, struct lg_error *out)
@@ -94,7 +94,7 @@ void lg_check_ping_pong(struct lg_doctor *doctor)
     close(side.ends[1]);
     rc = lg_attempt_finish(attempts[0], &results[0]);
     if (lg_attempt_finish(attempts[1], &results[1]) == 0 && rc == 0)
-        lg_doctor_find(doctor, LG_LEVEL_OK, NULL, "%s", results[0].text);
+        lg_doctor_find(doctor, LG_LEVEL_OK, nullptr, "%s", results[0].text);
     else
         lg_doctor_find(doctor, LG_LEVEL_PROBLEM,
                        "mend the findings above first; FI_LOG_LEVEL=warn shows libfabric's view",

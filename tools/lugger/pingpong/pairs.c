@@ -60,13 +60,13 @@ double *lg_pairs_measure(const struct lg_crew *crew, struct lg_trial trial)
     while (self < nodes && rank_of(crew, self) != crew->rank)
         self++;
     if (self == nodes)
-        return NULL;
+        return nullptr;
     us = numbers(self == 0 ? (size_t)nodes * nodes : (size_t)nodes);
     measure_row(crew, self, trial, us);
     if (self > 0) {
         trial.via->send(us, row_bytes, 0, ROW_TAG);
         free(us);
-        return NULL;
+        return nullptr;
     }
     for (int32_t node = 1; node < nodes; node++)
         trial.via->recv(us + node * nodes, row_bytes, rank_of(crew, node), ROW_TAG);
@@ -132,7 +132,7 @@ void lg_pairs_print(const json_t *document, FILE *out)
     for (size_t a = 0; a < count; a++) {
         fprintf(out, "%6zu", a);
         for (size_t b = 0; b < count; b++) {
-            const json_t *link = a == b ? NULL : link_between(document, count, a, b);
+            const json_t *link = a == b ? nullptr : link_between(document, count, a, b);
             const bool slow = json_is_true(json_object_get(link, "slow"));
 
             if (link)

@@ -25,13 +25,13 @@ enum {
     PATHS
 };
 
-static const char *const path_names[] = {"fabric", "daemon", NULL};
+static const char *const path_names[] = {"fabric", "daemon", nullptr};
 
 struct pingpong {
     struct lg_sweep sweep;
     uint32_t paths; /* A bit for each. */
     bool all_pairs;
-    FILE *table; /* NULL but in rank 0, and with --json. */
+    FILE *table; /* nullptr but in rank 0, and with --json. */
     json_t *document;
 
     struct lg_crew crew;
@@ -221,7 +221,7 @@ static void measure_pairs(const struct pingpong *p)
 static int measure(struct pingpong *p, bool json, struct lg_error *err)
 {
     if (p->crew.rank == 0) {
-        p->table = json ? NULL : stdout;
+        p->table = json ? nullptr : stdout;
         p->document = lg_json_document("pingpong", FORMAT_VERSION);
         describe_paths(p);
     }
@@ -266,11 +266,11 @@ const struct lg_command lg_pingpong_command = {
         (const struct lg_option[]){
             LG_SWEEP_OPTION_ROWS,
             {"path", 0, "PATH", "Measure only one path: fabric or daemon."},
-            {"all-pairs", 0, NULL,
+            {"all-pairs", 0, nullptr,
              "Show the latency between every two nodes, at 8 bytes or the size from -m, and mark "
              "slow links."},
-            {"json", 0, NULL, "Print one JSON document."},
-            {0},
+            {"json", 0, nullptr, "Print one JSON document."},
+            {},
         },
     .scopes = LG_SCOPE_JOB,
     .run = pingpong,

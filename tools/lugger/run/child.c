@@ -33,7 +33,7 @@ static pid_t fork_bound(void)
     return pid;
 }
 
-static _Noreturn void bear_witness(int questions)
+[[noreturn]] static void bear_witness(int questions)
 {
     const struct timespec patience = {.tv_nsec = WITNESS_PATIENCE_NS};
     int number;
@@ -42,7 +42,7 @@ static _Noreturn void bear_witness(int questions)
     prctl(PR_SET_NAME, "signal-witness");
     while (read(questions, &number, sizeof(number)) == sizeof(number)) {
         const sigset_t set = only(number);
-        const bool seen = sigtimedwait(&set, NULL, &patience) == number;
+        const bool seen = sigtimedwait(&set, nullptr, &patience) == number;
 
         if (write(questions, &seen, sizeof(seen)) < 0)
             break;
@@ -86,8 +86,8 @@ int lg_child_fork(struct lg_child *child, struct lg_error *err)
         return lg_fail(err, EIO, "cannot watch for signals: %m");
     child->pid = fork_bound();
     if (child->pid == 0) {
-        sigaction(SIGCHLD, &inherited_action, NULL);
-        sigprocmask(SIG_SETMASK, &inherited_mask, NULL);
+        sigaction(SIGCHLD, &inherited_action, nullptr);
+        sigprocmask(SIG_SETMASK, &inherited_mask, nullptr);
         return 0;
     }
     /* Second, so that it cannot see a signal that the program came too late for. */
@@ -130,7 +130,7 @@ void lg_child_tend(struct lg_child *child)
     read_state(child);
     if (child->ended) {
         kill(child->witness, SIGKILL);
-        waitpid(child->witness, NULL, 0);
+        waitpid(child->witness, nullptr, 0);
     } else if (child->stopped && child->asked_to_stop) {
         /* Only then: whoever stops the program alone will not know to continue this process. */
         raise(SIGSTOP);
@@ -141,7 +141,7 @@ void lg_child_allow_interrupt(void)
 {
     const sigset_t set = only(SIGINT);
 
-    sigprocmask(SIG_UNBLOCK, &set, NULL);
+    sigprocmask(SIG_UNBLOCK, &set, nullptr);
 }
 
 int lg_child_follow(const struct lg_child *child)
@@ -155,6 +155,6 @@ int lg_child_follow(const struct lg_child *child)
     prctl(PR_SET_DUMPABLE, 0); /* The core file is the program's. */
     signal(number, SIG_DFL);
     raise(number);
-    sigprocmask(SIG_UNBLOCK, &set, NULL);
+    sigprocmask(SIG_UNBLOCK, &set, nullptr);
     return EXIT_BY_SIGNAL + number;
 }

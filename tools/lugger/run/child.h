@@ -4,7 +4,6 @@
 
 #include "core/error.h"
 
-#include <stdbool.h>
 #include <sys/types.h>
 
 struct lg_child {

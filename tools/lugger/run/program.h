@@ -10,4 +10,4 @@ int lg_program_check(char *const argv[], const char *command, struct lg_error *e
 int lg_program_preload(const char *layer, struct lg_error *err);
 
 /* Replaces this process. If that fails it says why, and exits as a shell would: 127 or 126. */
-_Noreturn void lg_program_exec(char *const argv[]);
+[[noreturn]] void lg_program_exec(char *const argv[]);

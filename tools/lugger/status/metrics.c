@@ -14,11 +14,11 @@ static const struct metric {
     const char *name, *type, *help;
     const char *section, *key; /* Of the engine's report. */
 } metrics[] = {
-    {"cpu_seconds_total", "counter", "CPU time that the engine has used.", NULL, "cpu_seconds"},
-    {"resident_bytes", "gauge", "The engine's resident memory.", NULL, "resident_bytes"},
-    {"buffered_bytes", "gauge", "Messages that the engine holds.", NULL, "buffered_bytes"},
-    {"budget_bytes", "gauge", "The engine's memory budget.", NULL, "budget_bytes"},
-    {"backlog_bytes", "gauge", "Records that wait for the wire.", NULL, "backlog_bytes"},
+    {"cpu_seconds_total", "counter", "CPU time that the engine has used.", nullptr, "cpu_seconds"},
+    {"resident_bytes", "gauge", "The engine's resident memory.", nullptr, "resident_bytes"},
+    {"buffered_bytes", "gauge", "Messages that the engine holds.", nullptr, "buffered_bytes"},
+    {"budget_bytes", "gauge", "The engine's memory budget.", nullptr, "budget_bytes"},
+    {"backlog_bytes", "gauge", "Records that wait for the wire.", nullptr, "backlog_bytes"},
     {"ranks", "gauge", "Ranks that the engine serves.", "totals", "ranks"},
     {"waiting_ranks", "gauge", "Ranks that wait inside lugger.", "totals", "waiting_ranks"},
     {"posted_receives", "gauge", "Receives without a message.", "totals", "posted_receives"},

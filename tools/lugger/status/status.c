@@ -15,12 +15,13 @@ enum {
 };
 
 static const struct lg_option options[] = {
-    [PENDING] = {"pending", 0, NULL, "Show which rank waits for whom."},
-    [WATCH] = {"watch", 'w', NULL, "Repeat until interrupted. With --json, a line each time."},
+    [PENDING] = {"pending", 0, nullptr, "Show which rank waits for whom."},
+    [WATCH] = {"watch", 'w', nullptr, "Repeat until interrupted. With --json, a line each time."},
     [INTERVAL] = {"interval", 'n', "TIME", "Watch, with this pause instead of 1s."},
-    [JSON] = {"json", 0, NULL, "Print one JSON document."},
-    [PROMETHEUS] = {"prometheus", 0, NULL, "Print metrics for node_exporter's textfile collector."},
-    {NULL, 0, NULL, NULL},
+    [JSON] = {"json", 0, nullptr, "Print one JSON document."},
+    [PROMETHEUS] = {"prometheus", 0, nullptr,
+                    "Print metrics for node_exporter's textfile collector."},
+    {nullptr, 0, nullptr, nullptr},
 };
 
 static void print(const char *const *given, bool watch, const json_t *survey)
@@ -45,7 +46,7 @@ static int run(const struct lg_arguments *arguments, struct lg_error *err)
 {
     const char *const *given = arguments->values;
     const bool watch = given[WATCH] || given[INTERVAL];
-    json_t *previous = NULL, *survey;
+    json_t *previous = nullptr, *survey;
     uint64_t pause_ns = LG_NS_PER_S;
     struct lg_error cause;
     int rc;
@@ -60,7 +61,7 @@ static int run(const struct lg_arguments *arguments, struct lg_error *err)
         print(given, watch, survey);
         if (!watch || fflush(stdout) != 0)
             break;
-        nanosleep(&(struct timespec){pause_ns / LG_NS_PER_S, pause_ns % LG_NS_PER_S}, NULL);
+        nanosleep(&(struct timespec){pause_ns / LG_NS_PER_S, pause_ns % LG_NS_PER_S}, nullptr);
     }
     json_decref(previous);
     return rc;

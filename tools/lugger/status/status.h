@@ -10,7 +10,8 @@
 #include <stdio.h>
 
 /* survey.c: asks every engine in this network namespace. Gives the document that --json prints.
- * CPU use counts from `previous`, an earlier survey, or from each engine's start if it is NULL. */
+ * CPU use counts from `previous`, an earlier survey, or from each engine's start if it is nullptr.
+ */
 int lg_survey(const char *service_socket, const json_t *previous, json_t **survey,
               struct lg_error *err);
 

@@ -42,19 +42,19 @@ static json_t *describe_service(const char *path)
 static json_t *read_report(int fd, struct lg_error *err)
 {
     struct stat file;
-    json_t *report = NULL;
-    char *text = NULL;
+    json_t *report = nullptr;
+    char *text = nullptr;
 
     if (fcntl(fd, F_GET_SEALS) >= 0 && fstat(fd, &file) == 0 &&
         (uint64_t)file.st_size <= MOST_REPORT_BYTES && (text = malloc(file.st_size + 1)) &&
         pread(fd, text, file.st_size, 0) == file.st_size)
-        report = json_loadb(text, file.st_size, 0, NULL);
+        report = json_loadb(text, file.st_size, 0, nullptr);
     free(text);
     if (json_is_object(report))
         return report;
     json_decref(report);
     lg_error_set(err, EPROTO, "its report is malformed");
-    return NULL;
+    return nullptr;
 }
 
 static json_t *ask_engine(int fd, uint64_t timeout_ns, struct lg_error *err)
@@ -65,7 +65,7 @@ static json_t *ask_engine(int fd, uint64_t timeout_ns, struct lg_error *err)
 
     if (lg_control_send(fd, &question, err) < 0 ||
         lg_control_expect(fd, &answer, timeout_ns, err) < 0)
-        return NULL;
+        return nullptr;
     report = read_report(answer.fds[0], err);
     lg_control_close_fds(&answer);
     return report;
@@ -109,8 +109,8 @@ static void add_process(const struct survey *s, const struct ucred *who,
 static void add_engine(struct survey *s, int fd, const struct ucred *who)
 {
     const uint64_t now_ns = lg_now_ns();
-    struct lg_process process = {0};
-    struct lg_error err = {0};
+    struct lg_process process = {};
+    struct lg_error err = {};
     json_t *engine;
 
     /* /proc may hide it, or it may be in another PID namespace. */
@@ -157,7 +157,7 @@ static json_t *find_sockets(struct lg_error *err)
 
     if (!sockets) {
         lg_error_set(err, EIO, "cannot read " SOCKETS ", which lists the engines: %m");
-        return NULL;
+        return nullptr;
     }
     names = json_object();
     while (fgets(line, sizeof(line), sockets)) {
@@ -212,7 +212,7 @@ int lg_survey(const char *service_socket, const json_t *previous, json_t **surve
     s.now_s = (double)now.tv_sec + (double)now.tv_nsec / LG_NS_PER_S;
     s.engines = json_array();
     json_object_foreach(names, name, unused)
-        visit_socket(&s, strtoull(name, NULL, 16));
+        visit_socket(&s, strtoull(name, nullptr, 16));
     json_decref(names);
     gethostname(host, sizeof(host) - 1);
     *survey = lg_json_document("status", 1);
