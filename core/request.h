@@ -11,9 +11,9 @@
 enum lg_channel {
     LG_CHANNEL_USER,
     LG_CHANNEL_COLLECTIVE,
-    LG_CHANNEL_WINDOW,
-    LG_CHANNELS = 4
+    LG_CHANNEL_WINDOW
 };
+#define LG_CHANNELS 4
 
 enum lg_request_kind {
     LG_REQUEST_SEND,

@@ -287,7 +287,7 @@ static int flatten(MPI_Datatype handle, struct survey *survey, struct lg_layout 
     PMPI_Type_get_extent_x(handle, &low, &extent);
     if (size && is_predefined(recipe.combiner)) {
         add_predefined(&builder, handle, size, survey);
-    } else if (size && (rc = read_contents(handle, &recipe)) == 0) { /* NOLINT(bugprone-assign*) */
+    } else if (size && (rc = read_contents(handle, &recipe)) == 0) {
         rc = add_derived(&builder, &recipe, survey);
         free_contents(&recipe);
     }

@@ -34,7 +34,7 @@ static void deliver(struct lg_engine *engine, struct lg_parcel *parcel)
         draft.block = parcel->block;
         draft.record = lg_block_record(draft.block);
         parcel->block = nullptr;
-    } else if (lg_post_begin(engine->node, nullptr, parcel->head, &draft)) {
+    } else if (lg_post_begin(engine->node, draft.ring, parcel->head, &draft)) {
         memcpy(draft.record + 1, (const char *)parcel->record + skipped,
                parcel->head.bytes - skipped);
     } else {

@@ -170,6 +170,7 @@ static int resume(struct handler *handler, struct stall *stall, struct lg_error 
         return rc;
     if (stall->orders.first)
         return file(handler, stall, order.part, rc, err) ?: served || rc == QUEUED;
+    /* NOLINTNEXTLINE(clang-analyzer-*): it cannot tell that the table holds the stall. */
     HASH_DEL(handler->stalls, stall);
     free(stall);
     return 1;

@@ -322,8 +322,10 @@ int main(int argc, char **argv)
     EXPECT(argc > 2);
     size = (int32_t)strtol(argv[1], nullptr, 10);
     argv += 2;
-    if (strcmp(*argv, "deny-copying") == 0 && argv++)
+    if (strcmp(*argv, "deny-copying") == 0) {
         deny_copying();
+        argv++;
+    }
     board =
         mmap(nullptr, sizeof(*board), PROT_READ | PROT_WRITE, MAP_SHARED | MAP_ANONYMOUS, -1, 0);
     pthread_barrierattr_init(&shared);

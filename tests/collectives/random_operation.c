@@ -326,7 +326,9 @@ static MPI_Op lay_out_operands(struct operation *o, size_t count, size_t result_
     MPI_Aint low, extent;
 
     MPI_Type_get_extent(type, &low, &extent);
-    for (struct side *side = &o->in; side <= &o->out; side++) {
+    for (int is_out = 0; is_out < 2; is_out++) {
+        struct side *side = is_out ? &o->out : &o->in;
+
         allocate(o, side, count * (size_t)extent);
         /* Libraries differ in whether they copy the padding of pairs. */
         if (type != MPI_BYTE)
@@ -425,7 +427,8 @@ uint64_t operation_end(struct operation *o)
         hash = (hash ^ word) * UINT64_C(0x9e3779b97f4a7c15);
         hash ^= hash >> 32;
     }
-    for (struct side *side = &o->in; side <= &o->out; side++) {
+    for (int is_out = 0; is_out < 2; is_out++) {
+        struct side *side = is_out ? &o->out : &o->in;
         int integers, addresses, types, combiner;
 
         MPI_Type_get_envelope(side->type, &integers, &addresses, &types, &combiner);

@@ -27,7 +27,7 @@ static void start_children(void)
     if (child == 0)
         exit(7);
     check(waitpid(child, &status, 0) == child && WEXITSTATUS(status) == 7, "fork");
-    /* NOLINTNEXTLINE(cert-env33-c): system() is what is tested. */
+    /* NOLINTNEXTLINE(cert-env33-c,bugprone-command-processor): system() is what is tested. */
     status = system("! grep lugger-mpi- /proc/$$/maps && ! ls -l /proc/$$/fd | grep memfd:lugger");
     check(status == 0, "a shell inherits nothing of the layer");
     check(wait(nullptr) < 0, "the program has no child that it did not start");

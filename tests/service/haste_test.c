@@ -5,6 +5,7 @@
 
 #include <dlfcn.h>
 #include <stdio.h>
+#include <stdlib.h>
 #include <sys/time.h>
 #include <syslog.h>
 #include <unistd.h>
@@ -28,6 +29,8 @@ static void loading_times_no_clock_and_leaves_no_trace(void **)
 
     if (lg_has_rdma_adapter())
         skip();
+    if (caught < 0 || kept < 0)
+        abort();
     dup2(caught, STDERR_FILENO);
     lg_fabric_load_in_haste();
     fputs("after", stderr);

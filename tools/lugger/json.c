@@ -60,7 +60,7 @@ static void skip_byte_order_mark(FILE *in)
 {
     int first = getc(in);
 
-    if (first != 0xef || getc(in) != 0xbb || getc(in) != 0xbf)
+    if ((first != 0xef || getc(in) != 0xbb || getc(in) != 0xbf) && !ferror(in))
         ungetc(first, in);
 }
 

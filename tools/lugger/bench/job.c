@@ -91,8 +91,11 @@ static int start(char **argv, struct child *child, struct lg_error *err)
     child->output = ends[0];
     child->pid = fork();
     if (child->pid == 0) {
+        const int nothing = open("/dev/null", O_RDONLY);
+
         prctl(PR_SET_PDEATHSIG, SIGTERM);
-        dup2(open("/dev/null", O_RDONLY), STDIN_FILENO);
+        if (nothing >= 0)
+            dup2(nothing, STDIN_FILENO);
         dup2(ends[1], STDOUT_FILENO);
         dup2(child->log, STDERR_FILENO);
         execvp(argv[0], argv);
