@@ -23,6 +23,8 @@ __attribute__((format(printf, 3, 4))) static int ask(struct lg_pmi *pmi, char an
     va_start(args, format);
     length = vsnprintf(answer, LINE_BYTES, format, args);
     va_end(args);
+    if (length < 0 || length >= LINE_BYTES)
+        return -EMSGSIZE;
     if (send(pmi->fd, answer, length, MSG_NOSIGNAL) != length)
         return -ECONNABORTED;
     if (!fgets(answer, LINE_BYTES, pmi->in))
