@@ -49,10 +49,8 @@ void lg_job_note_far_send(struct lugger *job)
 
 void lg_session_send_off(struct lugger *job)
 {
-    if (lg_ring_is_empty(&job->rank.state->outbox))
-        return;
-    lg_node_ring(&job->node, true);
-    lg_job_note_far_send(job);
+    if (lg_session_flush(job))
+        lg_job_note_far_send(job);
 }
 
 void lg_session_leave(struct lugger *job)

@@ -18,6 +18,11 @@ struct lg_comm *lg_session_own_world(struct lugger *job)
     return &job->own;
 }
 
+bool lg_session_is_crowded(const struct lugger *job)
+{
+    return job->is_crowded;
+}
+
 struct lg_heap *lg_session_heap(struct lugger *job)
 {
     return job->node.heap;

@@ -44,6 +44,7 @@ int lg_session_end(struct lugger *job); /* Frees `job` whatever it returns. */
 
 struct lg_comm *lg_session_world(struct lugger *job);     /* Has context 0. */
 struct lg_comm *lg_session_own_world(struct lugger *job); /* For lugger's own collectives. */
+bool lg_session_is_crowded(const struct lugger *job);     /* The node has more ranks than CPUs. */
 struct lg_heap *lg_session_heap(struct lugger *job);
 struct lg_rank *lg_session_rank(struct lugger *job); /* See core/node.h. */
 
@@ -127,7 +128,7 @@ void *lg_session_begin(struct lugger *job, uint32_t to, enum lg_record_type type
                        struct lg_draft *draft);
 /* With `quiet`, the engine may not hear of it until the next lg_wait() or lg_session_flush(). */
 void lg_session_commit(struct lugger *job, struct lg_draft *draft, bool quiet);
-void lg_session_flush(struct lugger *job);
+bool lg_session_flush(struct lugger *job); /* Returns whether the outbox held anything. */
 
 /* Sharing a core with the engine (hand_over.c). */
 

@@ -96,13 +96,13 @@ static inline void ring_for_outbox(struct lugger *job)
         lg_node_ring(&job->node, true);
 }
 
-void lg_session_flush(struct lugger *job)
+bool lg_session_flush(struct lugger *job)
 {
-    struct lg_rank_state *state = job->rank.state;
-
+    if (lg_ring_is_empty(&job->rank.state->outbox))
+        return false;
     /* Also for an engine that is awake: if it has yielded, it learns that it is wanted. */
-    if (!lg_ring_is_empty(&state->outbox))
-        lg_node_ring(&job->node, true);
+    lg_node_ring(&job->node, true);
+    return true;
 }
 
 /* Returns whether there was something to do. */

@@ -40,7 +40,6 @@ extern struct lg_mpi {
     int tag_most;
     int rank, size;      /* In MPI_COMM_WORLD. */
     bool is_open_mpi_5;  /* Or later. Its Fortran bindings write into some requests. */
-    bool is_crowded;     /* This node has more ranks than CPUs for them. */
     _Atomic int windows; /* Carried ones. */
     MPI_Comm quiet;      /* A native copy of MPI_COMM_SELF that returns its errors. */
     struct lg_settings settings;

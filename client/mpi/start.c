@@ -96,7 +96,6 @@ static void carry(struct lugger *job)
     PMPI_Comm_free_keyval(&keyval);
     lg_mpi.job = job;
     lg_mpi.heap = lg_session_heap(job);
-    lg_mpi.is_crowded = lg_node_is_crowded(lg_session_rank(job)->node);
     lg_mpi_types_start();
     lg_mpi_reduction_start();
     lg_mpi_requests_start();

@@ -52,7 +52,7 @@ static enum placement placement_of(struct lg_mpi_comm *comm)
     /* A rank that spins in the library takes the core from an engine that serves its windows. */
     if (spread->widest == 1)
         return comm->has_had_windows ? SHARED : LONE;
-    return spread->nodes > 1 || lg_mpi.is_crowded ? SHARED : OWN_CPUS;
+    return spread->nodes > 1 || lg_session_is_crowded(lg_mpi.job) ? SHARED : OWN_CPUS;
 }
 
 static bool native_is_faster(const struct lg_mpi_call *call, unsigned pattern, uint64_t bytes)
